@@ -1,0 +1,1 @@
+"""Fast best-subset, interaction and stepwise selection for scikit-learn."""

@@ -1,0 +1,1 @@
+"""Frames and arrays to units and design matrices. Knows nothing of scores."""

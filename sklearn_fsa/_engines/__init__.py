@@ -1,0 +1,1 @@
+"""Ways to score subsets. Knows nothing of selectors."""

@@ -1,0 +1,1 @@
+"""Compilation, parallel work and time limits, for every other layer."""

@@ -1,0 +1,1 @@
+"""Ways to find the best subsets. Knows nothing of estimators or frames."""
