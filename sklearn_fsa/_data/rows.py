@@ -1,0 +1,146 @@
+"""What is known of each row besides X: its target, weight, group and offset."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from .table import listing
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Arrays with one entry per row. Those that the user did not give are None."""
+
+    y: Any
+    sample_weight: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    offset: np.ndarray | None = None
+
+    @classmethod
+    def read(
+        cls,
+        estimator: Any,
+        n_rows: int,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+    ) -> Self:
+        """Check the arguments of `fit`. Missing targets are left for `check_target`."""
+        return cls(
+            _read_target(estimator, n_rows, y),
+            read_weights(sample_weight, n_rows),
+            None if groups is None else _one_per_row("groups", np.asarray(groups), n_rows),
+            read_numbers("offset", offset, n_rows),
+        )
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return type(self)(*(None if part is None else part[rows] for part in vars(self).values()))
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.sample_weight is None else self.sample_weight
+
+    @property
+    def total_weight(self) -> float:
+        """The number of observations, since weights are frequencies."""
+        return float(self.weights.sum())
+
+    def has_target(self) -> np.ndarray:
+        return ~pd.isna(self.y).reshape(len(self.y), -1).any(axis=1)
+
+    def check_target(self, *, classes: bool) -> None:
+        """Raise unless every row has a target and, with `classes`, there are at least two."""
+        if n_missing := np.count_nonzero(~self.has_target()):
+            raise ValueError(f"Input y contains NaN in {n_missing} rows. Drop those rows.")
+        if classes:
+            check_classification_targets(self.y)
+            if len(labels := np.unique(self.y)) < 2:
+                raise ValueError(
+                    f"y has only 1 class, {listing(labels)}. A classifier needs at least two."
+                )
+
+
+def read_numbers(name: str, values: Any, n_rows: int) -> np.ndarray | None:
+    """Return one finite float64 for each row, or None for None."""
+    if values is None:
+        return None
+    if np.isscalar(values):
+        values = np.full(n_rows, values)
+    numbers = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    if numbers.shape[1:] == (1,):
+        numbers = numbers[:, 0]
+    if numbers.ndim != 1:
+        raise ValueError(f"{name} must have one dimension, but its shape is {numbers.shape}.")
+    return _one_per_row(name, numbers, n_rows)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    weights = read_numbers("sample_weight", sample_weight, n_rows)
+    if weights is not None and weights.min() < 0:
+        raise ValueError(
+            f"sample_weight has negative values, down to {weights.min():g}. A weight is how often "
+            "its row was observed, so rescale the weights to be zero or more."
+        )
+    if weights is not None and not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one weight must be above zero.")
+    return weights
+
+
+def check_frequency_weights(weights: np.ndarray | None) -> None:
+    """Refuse weights that look like shares, where their sum is taken as the number of rows."""
+    if weights is None:
+        return
+    total, n_rows = weights.sum(), np.count_nonzero(weights)
+    if total < n_rows and total < max(2, n_rows / 100):
+        raise ValueError(
+            f"sample_weight sums to {total:g} over {n_rows} rows. Weights are frequencies, so a "
+            f"criterion would count {total:g} observations. Rescale them to sum to the number of "
+            "rows: sample_weight * len(sample_weight) / sample_weight.sum()."
+        )
+
+
+def _read_target(estimator: Any, n_rows: int, y: Any) -> np.ndarray:
+    tags = get_tags(estimator)
+    if y is None:
+        if tags.target_tags.required:
+            raise ValueError(
+                f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+            )
+        return np.zeros(n_rows)
+    target = np.asarray(y)
+    if target.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    if target.ndim != 2 or target.shape[1] == 1:
+        target = column_or_1d(target, warn=True)
+    if tags.estimator_type == "regressor":
+        target = _as_numbers(target)
+    elif target.dtype == object and target.ndim == 1 and isinstance(y, pd.Series):
+        target = np.asarray(y.astype(object).infer_objects())  # Nullable booleans and integers.
+    if target.dtype.kind == "f" and np.isinf(target).any():
+        raise ValueError("Input y contains infinity. Drop those rows, or replace the values.")
+    return _one_per_row("y", target, n_rows)
+
+
+def _as_numbers(target: np.ndarray) -> np.ndarray:
+    if target.dtype == object:
+        target = np.where(pd.isna(target), np.nan, target)
+    try:
+        return target.astype(np.float64, copy=False)
+    except ValueError as error:
+        raise ValueError(
+            f"A regressor needs numbers in y: {error}. Convert y, or use a classifier."
+        ) from None
+
+
+def _one_per_row(name: str, values: np.ndarray, n_rows: int) -> np.ndarray:
+    if len(values) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows, {name} has {len(values)}."
+        )
+    return values

@@ -1,0 +1,218 @@
+"""Read frames, arrays and sparse matrices, and code their columns as numbers."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from .text import check_text_column
+
+Matrix: TypeAlias = Any
+"""A float64 array, or a CSC matrix."""
+Table: TypeAlias = Any
+"""A pandas frame, a numeric array or a CSC matrix."""
+
+
+def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
+    """Return X as a `Table`, and record or check its width and column names on `estimator`."""
+    if hasattr(X, "columns"):
+        table = X if isinstance(X, pd.DataFrame) else _from_polars(X)
+        if not table.columns.is_unique:
+            twice = [name for name, count in Counter(table.columns).items() if count > 1]
+            raise ValueError(f"X has duplicate column names: {listing(twice)}. Rename them.")
+        if 0 in table.shape:
+            check_array(np.empty(table.shape))
+    else:
+        table = _from_array(X)
+    validate_data(estimator, table, reset=reset, skip_check_array=True)
+    return table
+
+
+def _from_polars(X: Any) -> pd.DataFrame:
+    # Column by column, because to_pandas needs pyarrow.
+    frame = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
+    for name, dtype in X.schema.items():
+        if str(dtype).startswith("Enum"):
+            frame[name] = pd.Categorical(frame[name], dtype.categories.to_list())
+        elif str(dtype).startswith("Categorical"):
+            frame[name] = frame[name].astype("category")
+    return frame
+
+
+def _from_array(X: Any) -> Table:
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.asarray(X, dtype=object)  # Keeps the numbers beside the text as numbers.
+    array = check_array(X, accept_sparse="csc", dtype=None, ensure_all_finite=False)
+    return array if array.dtype.kind in "biuf" else pd.DataFrame(array).infer_objects()
+
+
+def take_rows(table: Table, rows: np.ndarray) -> Table:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def take_columns(table: Table, columns: Sequence[int] | np.ndarray) -> Table:
+    positions = np.asarray(columns, dtype=np.intp)
+    return table.iloc[:, positions] if isinstance(table, pd.DataFrame) else table[:, positions]
+
+
+def dense(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def listing(values: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few values, for an error message."""
+    quoted = [repr(value.item() if isinstance(value, np.generic) else value) for value in values]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The names of a table's columns, and the levels of the categorical ones, by position."""
+
+    names: list[str]
+    levels: dict[int, pd.Index]
+
+    @classmethod
+    def infer(cls, table: Table) -> Self:
+        is_frame = isinstance(table, pd.DataFrame)
+        if is_frame and isinstance(table.columns[0], str):
+            names = table.columns.tolist()
+        else:
+            names = [f"x{column}" for column in range(table.shape[1])]
+        levels = {}
+        for column, dtype in enumerate(table.dtypes.tolist() if is_frame else ()):
+            if dtype.kind not in "biuf":
+                found = _levels(names[column], table.iloc[:, column])
+                if found is not None:
+                    levels[column] = found
+        return cls(names, levels)
+
+    def widths(self) -> np.ndarray:
+        """How many columns of `matrix` each column becomes."""
+        widths = np.ones(len(self.names), dtype=np.intp)
+        for column, levels in self.levels.items():
+            widths[column] = max(len(levels) - 1, 1)
+        return widths
+
+    def coded_names(self, columns: Iterable[int]) -> list[str]:
+        """The names of the columns of `matrix`: `age`, `race[white]`."""
+        names = []
+        for column in columns:
+            name, levels = self.names[column], self.levels.get(column, ())
+            names += [f"{name}[{level}]" for level in levels[1:]] or [name]
+        return names
+
+    def matrix(self, table: Table, columns: Sequence[int] | None = None) -> Matrix:
+        """The columns as float64, with a dummy for each level but the first.
+
+        A missing value becomes NaN. The result may share memory with `table`.
+        """
+        chosen = range(len(self.names)) if columns is None else columns
+        if not self.levels or self.levels.keys().isdisjoint(chosen):
+            return self._numbers(table, columns)
+        is_numeric = np.array([column not in self.levels for column in chosen])
+        widths = self.widths()[chosen]
+        starts = np.cumsum(widths) - widths
+        matrix = np.zeros((table.shape[0], widths.sum()), order="F")
+        matrix[:, starts[is_numeric]] = self._numbers(table, np.compress(is_numeric, chosen))
+        for place in np.flatnonzero(~is_numeric):
+            codes = self._codes(table, chosen[place])
+            dummies = matrix[:, starts[place] : starts[place] + widths[place]]
+            dummies[codes > 0, codes[codes > 0] - 1] = 1
+            dummies[codes < 0] = np.nan
+        return matrix
+
+    def frame(self, table: Table, columns: Sequence[int] | None = None) -> pd.DataFrame:
+        """The columns by name, each float64 or a category with the known levels."""
+        chosen = range(len(self.names)) if columns is None else columns
+        numeric = [column for column in chosen if column not in self.levels]
+        values: dict[int, Any] = dict(
+            zip(numeric, dense(self._numbers(table, numeric)).T, strict=True)
+        )
+        for column in self.levels.keys() & chosen:
+            codes = self._codes(table, column)
+            values[column] = pd.Categorical.from_codes(codes, self.levels[column])
+        named = {self.names[column]: values[column] for column in chosen}
+        return pd.DataFrame(named, index=pd.RangeIndex(table.shape[0]))
+
+    def check_finite(
+        self, table: Table, columns: Sequence[int] | None = None, *, allow_nan: bool = False
+    ) -> None:
+        """Raise an error that names the columns with infinity or, unless allowed, NaN."""
+        missing = self.missing(table, columns)
+        if missing and not allow_nan:
+            raise missing_values_error(missing)
+
+    def missing(self, table: Table, columns: Sequence[int] | None = None) -> list[str]:
+        """The names of the columns with missing values. Infinity is an error."""
+        chosen = np.arange(len(self.names)) if columns is None else np.asarray(columns, np.intp)
+        is_categorical = np.isin(chosen, list(self.levels))
+        numeric = chosen[~is_categorical]
+        matrix = self._numbers(table, numeric if self.levels else columns)
+        with np.errstate(invalid="ignore", over="ignore"):
+            suspects = np.flatnonzero(~np.isfinite(np.ones(table.shape[0]) @ matrix))
+        values = dense(matrix[:, suspects])
+        if len(infinite := numeric[suspects[np.isinf(values).any(axis=0)]]):
+            raise ValueError(
+                f"X contains infinity in {listing(self.names[c] for c in infinite)}. "
+                "Replace it with a number or with NaN."
+            )
+        found = numeric[suspects[np.isnan(values).any(axis=0)]].tolist()
+        found += [c for c in chosen[is_categorical] if pd.DataFrame(table).iloc[:, c].hasnans]
+        return [self.names[column] for column in sorted(found)]
+
+    def _numbers(self, table: Table, columns: Sequence[int] | np.ndarray | None) -> Matrix:
+        part = table if columns is None else take_columns(table, columns)
+        if not isinstance(part, pd.DataFrame):
+            return part.astype(np.float64, copy=False)
+        if all(
+            isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in set(part.dtypes.tolist())
+        ):
+            return part.to_numpy(dtype=np.float64)
+        try:
+            return part.to_numpy(dtype=np.float64, na_value=np.nan)
+        except ValueError as error:
+            text = part.columns[[dtype.kind == "O" for dtype in part.dtypes]]
+            raise ValueError(f"Expected numbers, as in fit, in {listing(text)}: {error}") from None
+
+    def _codes(self, table: Table, column: int) -> np.ndarray:
+        values = pd.DataFrame(table).iloc[:, column]
+        codes = self.levels[column].get_indexer(values.astype(object))
+        if len(unseen := values[(codes < 0) & values.notna().to_numpy()].unique()):
+            raise ValueError(
+                f"Column {self.names[column]!r} has levels that were not seen in fit: "
+                f"{listing(unseen)}. Map them to one of {listing(self.levels[column])}."
+            )
+        return codes
+
+
+def missing_values_error(names: list[str], remedy: str = "") -> ValueError:
+    return ValueError(
+        f"X contains NaN in {listing(names)}, and the estimator does not accept missing values. "
+        f"Impute them in a pipeline, or drop those rows{remedy}."
+    )
+
+
+def _levels(name: str, values: pd.Series) -> pd.Index | None:
+    """The levels that occur in a categorical column, or None if it holds numbers."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.remove_unused_categories().cat.categories.astype(object)
+    kind = pd.api.types.infer_dtype(values)
+    if values.dtype.kind in "mM" or kind.startswith(("date", "time", "period")):
+        raise ValueError(
+            f"Column {name!r} holds dates or times. Derive numbers or categories from it, "
+            "such as the year or the weekday, or drop it."
+        )
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {name!r}.")
+    if kind != "string" and not any(isinstance(value, str) for value in values):
+        return None
+    counts = values.value_counts()
+    check_text_column(name, counts)
+    return pd.Index(sorted(counts.index, key=str), dtype=object)
