@@ -1,6 +1,6 @@
 """What is known of each row besides X: its target, weight, group and offset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,8 @@ class Rows:
     sample_weight: np.ndarray | None = None
     groups: np.ndarray | None = None
     offset: np.ndarray | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    """Further arguments for the estimator's `fit`. Those with an entry per row follow the rows."""
 
     @classmethod
     def read(
@@ -30,6 +32,7 @@ class Rows:
         sample_weight: Any = None,
         groups: Any = None,
         offset: Any = None,
+        params: dict[str, Any] | None = None,
     ) -> Self:
         """Check the arguments of `fit`. Missing targets are left for `check_target`."""
         return cls(
@@ -37,10 +40,16 @@ class Rows:
             read_weights(sample_weight, n_rows),
             None if groups is None else _one_per_row("groups", np.asarray(groups), n_rows),
             read_numbers("offset", offset, n_rows),
+            params or {},
         )
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(*(None if part is None else part[rows] for part in vars(self).values()))
+        def take(values: Any) -> Any:
+            is_array = isinstance(values, list) or getattr(values, "shape", ())
+            return np.asarray(values)[rows] if is_array and len(values) == len(self.y) else values
+
+        arrays = map(take, (self.y, self.sample_weight, self.groups, self.offset))
+        return type(self)(*arrays, {name: take(values) for name, values in self.params.items()})
 
     @property
     def weights(self) -> np.ndarray:

@@ -51,6 +51,16 @@ def _from_array(X: Any) -> Table:
     return array if array.dtype.kind in "biuf" else pd.DataFrame(array).infer_objects()
 
 
+def has_names(table: Table) -> bool:
+    return isinstance(table, pd.DataFrame) and isinstance(table.columns[0], str)
+
+
+def column_names(table: Table) -> list[str]:
+    if has_names(table):
+        return table.columns.tolist()
+    return [f"x{column}" for column in range(table.shape[1])]
+
+
 def take_rows(table: Table, rows: np.ndarray) -> Table:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
@@ -79,15 +89,12 @@ class Schema:
     levels: dict[int, pd.Index]
 
     @classmethod
-    def infer(cls, table: Table) -> Self:
-        is_frame = isinstance(table, pd.DataFrame)
-        if is_frame and isinstance(table.columns[0], str):
-            names = table.columns.tolist()
-        else:
-            names = [f"x{column}" for column in range(table.shape[1])]
-        levels = {}
-        for column, dtype in enumerate(table.dtypes.tolist() if is_frame else ()):
-            if dtype.kind not in "biuf":
+    def infer(cls, table: Table, columns: Sequence[int] | None = None) -> Self:
+        """Look for levels in these columns, or in all. The others are never checked."""
+        names, levels = column_names(table), {}
+        dtypes = table.dtypes.tolist() if isinstance(table, pd.DataFrame) else []
+        for column, dtype in enumerate(dtypes):
+            if dtype.kind not in "biuf" and (columns is None or column in columns):
                 found = _levels(names[column], table.iloc[:, column])
                 if found is not None:
                     levels[column] = found
