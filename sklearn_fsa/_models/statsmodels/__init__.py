@@ -1,0 +1,5 @@
+"""statsmodels' models as scikit-learn estimators."""
+
+from .estimator import StatsmodelsEstimator
+
+__all__ = ["StatsmodelsEstimator"]

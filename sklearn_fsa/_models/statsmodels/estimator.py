@@ -1,0 +1,320 @@
+"""The scikit-learn face of a statsmodels model."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ..._data.rows import Rows, read_numbers
+from ..._data.table import Schema, dense, listing, read_table
+from .fit import Fit
+from .kinds import Kind, find_kind
+
+_TIED_TO_COLUMNS = "it refers to particular columns, which a search changes"
+_REFUSED = {
+    "offset": "pass offset to fit and predict",
+    "exposure": "pass offset=np.log(exposure) to fit and predict",
+    "freq_weights": "pass sample_weight to fit",
+    "status": "give y two columns, time and event",
+    "exog_infl": "the inflation has an intercept alone, so that new rows can be predicted",
+    "start_params": _TIED_TO_COLUMNS,
+    "constraint": _TIED_TO_COLUMNS,
+    "fe_pen": _TIED_TO_COLUMNS,
+    "free": _TIED_TO_COLUMNS,
+}
+
+
+def _is_classifier(estimator: "StatsmodelsEstimator") -> bool:
+    return estimator.__sklearn_tags__().estimator_type == "classifier"
+
+
+class StatsmodelsEstimator(BaseEstimator):
+    """A statsmodels model class as a scikit-learn estimator.
+
+    It adds the intercept where the model has one, dummy-codes text and category columns, and
+    leaves out the columns that add no rank. Binomial and multinomial models are classifiers, and
+    the others are regressors. Mixed models are fitted by maximum likelihood, and Cox models use
+    Efron's ties, unless the parameters say otherwise.
+
+    Parameters
+    ----------
+    model : class
+        Such as ``OLS``, ``GLM``, ``Logit``, ``GEE``, ``MixedLM``, ``PHReg``, ``QuantReg``,
+        ``NegativeBinomial`` or ``ZeroInflatedPoisson``.
+    model_params : dict, default=None
+        Arguments of the class, such as ``family`` or ``cov_struct``.
+    fit_params : dict, default=None
+        Arguments of its ``fit`` method, such as ``q`` or ``cov_type``.
+
+    Attributes
+    ----------
+    results_ : statsmodels results
+        The fit, with named columns. A column too badly scaled for statsmodels is standardised
+        here, and named ``scale(name)``.
+    coef_ : ndarray of shape (n_coded_columns,)
+        In the columns' own units, and 0 for a column that adds no rank. A multinomial model has a
+        row for each class but the first.
+    intercept_ : float
+        0 for a Cox model.
+    deviance_ : float
+        Minus twice the log-likelihood, with R's constants. NaN if the model has no likelihood.
+    df_ : int
+        The parameters that R counts, so that AIC is ``deviance_ + 2 * df_``.
+    n_coefficients_ : int
+        The rank of the design, with the intercept.
+    n_observations_ : float
+        The n of BIC: the sum of the weights, or a Cox model's events.
+    converged_ : bool
+        False if the optimiser gave up, or if the classes are separated.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, for a classifier.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had names.
+
+    Examples
+    --------
+    >>> import statsmodels.api as sm
+    >>> from sklearn_fsa import StatsmodelsEstimator
+    >>> X, y = [[0], [0], [1], [1]], [1, 3, 5, 7]
+    >>> model = StatsmodelsEstimator(sm.GLM, model_params={"family": sm.families.Poisson()})
+    >>> model.fit(X, y).predict([[0], [1]]).round(6)
+    array([2., 6.])
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        model_params: Mapping[str, Any] | None = None,
+        fit_params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model = model
+        self.model_params = model_params
+        self.fit_params = fit_params
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_samples, n_features)
+            The columns, without a constant.
+        y : array-like of shape (n_samples,)
+            The target. For ``PHReg`` it has two columns: the time, and 1 for an event.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How often each row was observed. Least squares and GLMs take any weights, and the
+            other models take whole numbers.
+        groups : array-like of shape (n_samples,), default=None
+            The cluster of each row, for ``GEE`` and ``MixedLM``.
+        offset : array-like of shape (n_samples,), default=None
+            A known part of the linear predictor. Predictions then need it too.
+
+        Returns
+        -------
+        self
+        """
+        table = read_table(self, X, reset=True)
+        self._schema = Schema.infer(table)
+        self._schema.check_finite(table)
+        rows = Rows.read(self, table.shape[0], y, sample_weight, groups, offset)
+        names = self._schema.coded_names(range(table.shape[1]))
+        return self._fit_design(dense(self._schema.matrix(table)), names, rows)
+
+    def _fit_null(
+        self, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    ) -> Self:
+        """Fit the model that has no columns. It then predicts from the length of any X."""
+        self._schema = Schema([], {})
+        rows = Rows.read(self, len(y), y, sample_weight, groups, offset)
+        return self._fit_design(np.empty((len(y), 0)), [], rows)
+
+    def _fit_design(self, X: np.ndarray, names: list[str], rows: Rows) -> Self:
+        kind = self._kind()
+        _check_rows(kind, rows)
+        if kind.is_classifier:
+            self.classes_ = _find_classes(kind, rows)
+        self._fit = fit = Fit(kind, X, names, self._encode(rows))
+        self.coef_, self.intercept_ = fit.coefficients()
+        self.deviance_, self.df_ = float(fit.deviance), fit.n_parameters
+        self.n_coefficients_ = fit.n_coefficients
+        self.n_observations_ = kind.count_observations(rows)
+        self.converged_ = bool(fit.converged)
+        if not self.converged_:
+            warnings.warn(
+                f"{kind.name} did not converge. A column may separate the outcomes, or the "
+                "optimiser may need more iterations or another method in fit_params.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return self
+
+    @property
+    def results_(self) -> Any:
+        """statsmodels' own results."""
+        check_is_fitted(self)
+        return self._fit.named_results
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predict the mean, the quantile, the class, or a Cox model's log relative hazard.
+
+        A mixed model predicts from its fixed effects. A Cox model's hazard is relative to the
+        mean training row.
+        """
+        check_is_fitted(self)
+        if self._fit.kind.is_classifier:
+            return self.classes_[self.predict_proba(X, offset).argmax(axis=1)]
+        return self._fit.predict(*self._read(X, offset))
+
+    @available_if(_is_classifier)
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predict the probability of each class in `classes_`."""
+        check_is_fitted(self)
+        chance = self._fit.predict(*self._read(X, offset))
+        return np.column_stack([1 - chance, chance]) if chance.ndim == 1 else chance
+
+    @available_if(_is_classifier)
+    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The linear predictor of the second class, or of each class if there are more."""
+        check_is_fitted(self)
+        design, offset = self._read(X, offset)
+        linear = self._fit.linear_predictor(design)
+        if len(self.classes_) > 2:
+            return np.column_stack([np.zeros(len(linear)), linear])
+        return linear.ravel() + (0 if offset is None else offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Score the predictions. Higher is better.
+
+        It is accuracy for a classifier, concordance for a Cox model, the share of the deviance or
+        pinball loss that is explained for a GLM, count or quantile model, and otherwise R².
+        """
+        predicted = self.predict(X, offset)
+        rows = Rows.read(self, len(predicted), y, sample_weight)
+        if self._fit.kind.is_classifier:
+            return float(accuracy_score(rows.y, predicted, sample_weight=rows.sample_weight))
+        _check_target_shape(self._fit.kind, rows.y)
+        return float(self._fit.kind.score(rows, predicted))
+
+    def _quasi_deviance(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+    ) -> tuple[float, float]:
+        """Minus twice the quasi-likelihood under independence at scale 1, and Pearson's χ²."""
+        mean = self._fit.predict(*self._read(X, offset))
+        rows = self._encode(Rows.read(self, len(mean), y, sample_weight))
+        return self._fit.kind.quasi_deviance(rows, mean)
+
+    @property
+    def _maximum_likelihood(self) -> bool:
+        return self._kind().maximum_likelihood
+
+    @property
+    def _has_quasi_likelihood(self) -> bool:
+        return self._kind().family is not None
+
+    @property
+    def _fixed_scale(self) -> bool:
+        return self._kind().fixed_scale
+
+    @property
+    def _family(self) -> str | None:
+        """The family whose fast engine gives the same fit, if there is one."""
+        return self._kind().fast_family
+
+    @property
+    def _takes_groups(self) -> bool:
+        return self._kind().takes_groups
+
+    def _kind(self) -> Kind:
+        kind = find_kind(self.model)
+        if kind is None:
+            raise ValueError(
+                "model must be a statsmodels regression class, such as sm.OLS, sm.GLM, sm.GEE, "
+                f"sm.MixedLM or sm.PHReg, and not an instance. Got {self.model!r}."
+            )
+        for name in ("model_params", "fit_params"):
+            params = getattr(self, name)
+            if not isinstance(params, Mapping | None):
+                raise ValueError(f"{name} must be a dict or None, got {params!r}.")
+            for key in _REFUSED.keys() & (params or ()):
+                raise ValueError(f"{name} cannot hold {key!r}: {_REFUSED[key]}.")
+        return kind(self.model, dict(self.model_params or {}), dict(self.fit_params or {}))
+
+    def _read(self, X: Any, offset: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        if offset is None and self._fit.rows.offset is not None:
+            raise ValueError("The model was fitted with an offset, so predictions need offset too.")
+        _check_offset(self._fit.kind, offset)
+        if self._schema.names:
+            table = read_table(self, X, reset=False)
+            self._schema.check_finite(table)
+            design = dense(self._schema.matrix(table))
+        else:
+            design = np.empty((np.shape(X)[0], 0))
+        return design, read_numbers("offset", offset, len(design))
+
+    def _encode(self, rows: Rows) -> Rows:
+        if not _is_classifier(self):
+            return rows
+        return replace(rows, y=np.searchsorted(self.classes_, rows.y).astype(float))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        try:
+            kind = self._kind()
+        except ValueError:  # Tags must not fail. Fitting reports the error.
+            return tags
+        if kind.is_classifier:
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(multi_class=not kind.is_binary)
+        else:
+            tags.estimator_type = "regressor"
+            tags.regressor_tags = RegressorTags()
+        return tags
+
+
+def _check_rows(kind: Kind, rows: Rows) -> None:
+    _check_target_shape(kind, rows.y)
+    rows.check_target(classes=kind.is_classifier)
+    if not kind.is_classifier:
+        kind.check_target(rows.y[rows.weights > 0])
+    _check_offset(kind, rows.offset)
+    if kind.takes_groups and rows.groups is None and "groups" not in kind.model_params:
+        raise ValueError(f"{kind.name} needs the cluster of each row: fit(X, y, groups=...).")
+    if rows.groups is not None and not kind.takes_groups:
+        raise ValueError(f"{kind.name} takes no groups. GEE and MixedLM model clustered rows.")
+
+
+def _check_target_shape(kind: Kind, y: np.ndarray) -> None:
+    if y.shape[1:] != (() if kind.target_columns == 1 else (kind.target_columns,)):
+        wanted = "one column" if kind.target_columns == 1 else "two columns, time and event"
+        raise ValueError(f"{kind.name} needs y to have {wanted}, but its shape is {y.shape}.")
+
+
+def _check_offset(kind: Kind, offset: Any) -> None:
+    if offset is not None and not kind.takes_offset:
+        raise ValueError(f"{kind.name} takes no offset. Leave it out, or make it a column of X.")
+
+
+def _find_classes(kind: Kind, rows: Rows) -> np.ndarray:
+    present = rows[rows.weights > 0]
+    present.check_target(classes=True)
+    classes = np.unique(present.y)
+    if kind.is_binary and len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported. y has the classes {listing(classes)}. "
+            "MNLogit takes more than two."
+        )
+    return classes

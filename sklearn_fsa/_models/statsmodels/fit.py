@@ -1,0 +1,124 @@
+"""One fit of a statsmodels model to a numeric design."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._data.rows import Rows
+from .basis import Basis
+from .kinds import Kind
+
+_PER_ROW = {"weights", "var_weights", "groups", "time", "dep_data", "strata", "entry", "exog_re"}
+_MOST_REPEATED_ROWS = 1_000_000
+# statsmodels keeps about half its digits on a column this far from unit scale or from zero.
+_WORST_SCALE = 1e6
+
+
+class Fit:
+    """The model fitted on an orthogonal basis, and read back in the columns' own units."""
+
+    def __init__(self, kind: Kind, X: np.ndarray, names: list[str], rows: Rows) -> None:
+        self.kind, taken, self.rows = _apply_weights(kind, rows)
+        X = X[taken]
+        self._basis = Basis.of(X)
+        self._columns, self._names = X[:, self._basis.kept], names
+        exog = self._with_intercept(self._basis.transform(X))
+        with np.errstate(all="ignore"):
+            self._results = self.kind.fit(exog, self.rows)
+            self.converged = self.kind.converged(self._results) and not self._is_separated(exog)
+            has_likelihood = self.kind.maximum_likelihood
+            self.deviance = (
+                self.kind.deviance(self._results, self.rows) if has_likelihood else np.nan
+            )
+        self.n_parameters = self.kind.count_parameters(self._results)
+        # A zero-inflated model lists its inflation's parameters first.
+        first = getattr(self._results.model, "k_inflate", 0)
+        self._slopes = slice(first + self.kind.has_intercept, first + exog.shape[1])
+        self.n_coefficients = self._results.params[first : self._slopes.stop].size
+
+    def coefficients(self) -> tuple[np.ndarray, Any]:
+        """A slope for each column of X, zero where it adds no rank, and the intercept."""
+        params = self._in_units(0.0, 1.0)
+        slopes = np.zeros((len(self._names), *params.shape[1:]))
+        slopes[self._basis.kept] = params[self._slopes]
+        return slopes.T, params[self._slopes.start - 1] if self.kind.has_intercept else 0.0
+
+    def predict(self, X: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
+        exog = self._with_intercept(self._basis.transform(X))
+        with np.errstate(over="ignore"):
+            return self.kind.predict(self._results, exog, offset)
+
+    def linear_predictor(self, X: np.ndarray) -> np.ndarray:
+        return self._with_intercept(self._basis.transform(X)) @ self._results.params
+
+    @cached_property
+    def named_results(self) -> Any:
+        """statsmodels' results for the columns as they came. Most fits of a search never ask."""
+        means, spreads = self._basis.means, self._columns.std(axis=0)
+        sizes = np.array([spreads, 1 / spreads, np.abs(means) / spreads])
+        is_extreme = sizes.max(axis=0) > _WORST_SCALE
+        origins, units = np.where(is_extreme, means, 0), np.where(is_extreme, spreads, 1)
+        names = ["const"] * self.kind.has_intercept + [
+            f"scale({self._names[column]})" if extreme else self._names[column]
+            for column, extreme in zip(self._basis.kept, is_extreme, strict=True)
+        ]
+        exog = pd.DataFrame(self._with_intercept((self._columns - origins) / units), columns=names)
+        start = self._in_units(origins, units).ravel(order="F")
+        options = {"start_params": start} if self.kind.takes_start and self.converged else {}
+        with np.errstate(all="ignore"):
+            return self.kind.fit(exog, self.rows, **options)
+
+    def _in_units(self, origins: Any, units: Any) -> np.ndarray:
+        """The parameters of the same model on the columns (X - origins) / units."""
+        params = np.array(self._results.params)
+        slopes = self._basis.rotation @ params[self._slopes]
+        params[self._slopes] = (slopes.T * units).T
+        if self.kind.has_intercept:
+            params[self._slopes.start - 1] -= (self._basis.means - origins) @ slopes
+        return params
+
+    def _with_intercept(self, columns: np.ndarray) -> np.ndarray:
+        return np.hstack([np.ones((len(columns), int(self.kind.has_intercept))), columns])
+
+    def _is_separated(self, exog: np.ndarray) -> bool:
+        """Whether, along some direction, every row that matters has probability 0 or 1."""
+        if not self.kind.is_binary:
+            return False
+        chance = self.kind.predict(self._results, exog, self.rows.offset)
+        information = (exog.T * (self.rows.weights * chance * (1 - chance))) @ exog
+        if not np.isfinite(information).all():
+            return True
+        return np.linalg.eigvalsh(information)[0] < 1e-8 * self.rows.total_weight
+
+
+def _apply_weights(kind: Kind, rows: Rows) -> tuple[Kind, np.ndarray, Rows]:
+    """Return the model that honours the weights, and the positions and values of its rows."""
+    weights = rows.weights
+    taken = np.flatnonzero(weights)
+    can_repeat = not np.any(weights % 1) and weights.sum() <= max(_MOST_REPEATED_ROWS, len(taken))
+    if can_repeat and not kind.takes_weights:
+        taken = np.repeat(taken, weights[taken].astype(np.intp))
+        rows = replace(rows, sample_weight=None)
+    kind = replace(kind, model_params=_take_rows(kind.model_params, taken, len(weights)))
+    weighted = kind if can_repeat or kind.takes_weights else kind.weighted()
+    if weighted is None:
+        raise ValueError(
+            f"{kind.name} has no frequency weights, so its rows are repeated instead. "
+            f"sample_weight must be whole numbers that sum to {_MOST_REPEATED_ROWS:,} at most."
+        )
+    return weighted, taken, rows[taken]
+
+
+def _take_rows(params: dict[str, Any], taken: np.ndarray, n_rows: int) -> dict[str, Any]:
+    per_row = {name: np.asarray(params[name]) for name in params.keys() & _PER_ROW}
+    for name, values in per_row.items():
+        if values.ndim and len(values) != n_rows:
+            raise ValueError(
+                f"model_params[{name!r}] has {len(values)} rows and X has {n_rows}. Arrays in "
+                "model_params cannot follow a split of the rows. Use a scoring without cv, or "
+                "pass groups, sample_weight or offset to fit."
+            )
+    return params | {name: values[taken] for name, values in per_row.items() if values.ndim}
