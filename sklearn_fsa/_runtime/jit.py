@@ -19,3 +19,20 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
         return numba.njit(function, cache=True, **(_OPTIONS | options))
     except RuntimeError:  # No cache folder is writable.
         return numba.njit(function, **(_OPTIONS | options))
+
+
+def in_place(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a loop that allocates nothing. Without reference counts, slices cost nothing."""
+    return compiled(function, _nrt=False)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile such a loop as a part of its callers, which are the only ones to call it."""
+    return numba.njit(
+        function,
+        _nrt=False,
+        forceinline=True,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        **_OPTIONS,
+    )

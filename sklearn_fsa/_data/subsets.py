@@ -1,0 +1,140 @@
+"""Subsets of units, one at a time and in batches, and the space of those that are allowed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+Subset: TypeAlias = tuple[int, ...]
+"""Candidate units, in ascending order. The fixed units are understood."""
+Members: TypeAlias = np.ndarray
+"""A batch of subsets: one int32 row each, padded on the right with -1."""
+
+
+def pack(subsets: Sequence[Subset]) -> Members:
+    sizes = np.fromiter(map(len, subsets), np.intp, len(subsets))
+    return ragged(np.fromiter(chain.from_iterable(subsets), np.int32), sizes)
+
+
+def unpack(members: Members) -> list[Subset]:
+    rows, sizes = members.tolist(), sizes_of(members).tolist()
+    return [tuple(row[:size]) for row, size in zip(rows, sizes, strict=True)]
+
+
+def sizes_of(members: Members) -> np.ndarray:
+    return np.count_nonzero(members >= 0, axis=1)
+
+
+def ragged(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Deal `values` into rows of these lengths, padded with -1."""
+    rows = np.full((len(lengths), lengths.max(initial=0)), -1, values.dtype)
+    rows[np.arange(rows.shape[1]) < lengths[:, None]] = values
+    return rows
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges with these starts and lengths, end to end."""
+    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def tidy(members: np.ndarray) -> Members:
+    """Sort each row, with its padding last, and cut the padding that all rows share."""
+    ordered = np.sort(members.astype(np.uint32), axis=1).view(np.int32)  # -1 wraps to the largest.
+    return ordered[:, : np.count_nonzero(ordered.max(axis=0, initial=-1) >= 0)]
+
+
+def stack(batches: Sequence[Members]) -> Members:
+    members = np.full((sum(map(len, batches)), max(b.shape[1] for b in batches)), -1, np.int32)
+    row = 0
+    for batch in batches:
+        members[row : row + len(batch), : batch.shape[1]] = batch
+        row += len(batch)
+    return members
+
+
+class Box(NamedTuple):
+    """The subsets made of all the `forced` units and any of the `free` ones."""
+
+    forced: Subset
+    free: np.ndarray
+
+    def completed(self, picks: np.ndarray) -> Members:
+        """The subsets that add to the forced units each row of `picks`: places in `free`, or -1."""
+        members = np.empty((len(picks), len(self.forced) + picks.shape[1]), np.int32)
+        members[:, : len(self.forced)] = self.forced
+        members[:, len(self.forced) :] = np.append(self.free, -1)[picks]
+        return tidy(members)
+
+
+@dataclass(frozen=True)
+class Space:
+    """The subsets that a search may report: those of `low` to `high` units."""
+
+    widths: np.ndarray
+    """Each unit's number of design columns."""
+    low: int
+    high: int
+    max_width: float = math.inf
+    """The most design columns in a subset of more than `low` units."""
+    required: Subset = ()
+    repeats: bool = False
+    """Whether a unit may occur more than once, as in the square `a:a`."""
+
+    @property
+    def n_units(self) -> int:
+        return len(self.widths)
+
+    @property
+    def whole(self) -> Box:
+        units = np.arange(self.n_units, dtype=np.int32)
+        return Box(self.required, units if self.repeats else np.delete(units, self.required))
+
+    def admits(self, sizes: np.ndarray | int, widths: np.ndarray | int) -> np.ndarray:
+        within = (sizes <= self.high) & (np.asarray(widths) <= self.max_width)
+        return (sizes == self.low) | ((sizes > self.low) & within)
+
+    def contains(self, members: Members) -> np.ndarray:
+        return self.admits(sizes_of(members), np.append(self.widths, 0)[members].sum(axis=1))
+
+    def room(self, box: Box) -> range:
+        """The numbers of free units that complete the box's forced ones to an allowed size."""
+        most = self.high - len(box.forced)
+        if not (self.repeats and len(box.free)):
+            most = min(most, len(box.free))
+        return range(max(self.low - len(box.forced), 0), most + 1)
+
+    def count(self, box: Box) -> int:
+        return _count(len(box.free), self.room(box), self.repeats)
+
+    def split(self, box: Box) -> tuple[Box, Box]:
+        """The box's subsets with its first free unit, and those without."""
+        rest = box.free[1:]
+        with_first = Box((*box.forced, int(box.free[0])), box.free if self.repeats else rest)
+        return with_first, Box(box.forced, rest)
+
+    def members(self, box: Box) -> Members:
+        return box.completed(_picks(len(box.free), self.room(box), self.repeats))
+
+
+@lru_cache(maxsize=4096)
+def _count(n_free: int, room: range, repeats: bool) -> int:
+    return sum(math.comb(n_free + repeats * max(size - 1, 0), size) for size in room)
+
+
+def _picks(n_free: int, room: range, repeats: bool) -> np.ndarray:
+    """Every ascending choice from range(n_free) whose size is in `room`."""
+    picks, first_allowed = np.empty((1, 0), np.int32), np.zeros(1, np.intp)
+    batches = [picks[: 0 in room]]
+    for size in range(1, room.stop):
+        reserved = 0 if repeats else max(room.start - size, 0)
+        counts = np.maximum(n_free - reserved - first_allowed, 0)
+        last = ranges(first_allowed, counts)
+        picks = np.column_stack([np.repeat(picks, counts, axis=0), last])
+        first_allowed = last + (not repeats)
+        if size in room:
+            batches.append(picks)
+    return stack(batches)

@@ -1,0 +1,1 @@
+"""Random forests that compute nothing but held-out votes."""

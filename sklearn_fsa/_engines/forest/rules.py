@@ -1,0 +1,68 @@
+"""Which forests the compiled trees reproduce, and what those forests' parameters come to."""
+
+import math
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import sklearn
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+
+from ..._data.rows import Rows
+from .bags import count_draws, draw_weights
+
+COUNT_BITS = 21
+"""The compiled trees count rows in this many bits."""
+
+# Earlier releases draw rows evenly and put the weights in the impurity.
+_DRAWS_BY_WEIGHT = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
+_UNSUPPORTED = ("min_weight_fraction_leaf", "max_leaf_nodes", "min_impurity_decrease", "ccp_alpha")
+
+
+class TreeRules(NamedTuple):
+    n_tries: int
+    max_depth: int
+    min_split: int
+    min_leaf: int
+    entropy: bool
+
+
+def is_reproduced(forest: Any, X: Any, rows: Rows) -> bool:
+    """Whether the compiled trees have the same distribution as this estimator's own."""
+    if type(forest) is not RandomForestClassifier or isinstance(X, pd.DataFrame):
+        return False
+    n_rows, weights = len(rows.y), draw_weights(forest, rows)
+    values = X.data if sparse.issparse(X) else X
+    return (
+        forest.bootstrap
+        and not any(getattr(forest, name) for name in _UNSUPPORTED)
+        and forest.monotonic_cst is None
+        and forest.class_weight != "balanced_subsample"
+        and (_DRAWS_BY_WEIGHT or weights is None)
+        and max(n_rows, count_draws(forest, n_rows, weights)) < 1 << COUNT_BITS
+        and bool(np.all(np.abs(values) <= np.finfo(np.float32).max))  # False for NaN too.
+    )
+
+
+def tree_rules(forest: RandomForestClassifier, n_rows: int, n_columns: int) -> TreeRules:
+    def rows(setting: float) -> int:
+        return int(setting) if isinstance(setting, Integral) else math.ceil(setting * n_rows)
+
+    min_leaf = rows(forest.min_samples_leaf)
+    return TreeRules(
+        n_tries=max(1, _count_tries(forest.max_features, n_columns)),
+        max_depth=int(forest.max_depth or n_rows),
+        min_split=max(rows(forest.min_samples_split), 2 * min_leaf),
+        min_leaf=min_leaf,
+        entropy=forest.criterion != "gini",
+    )
+
+
+def _count_tries(max_features: Any, n_columns: int) -> int:
+    if max_features is None:
+        return n_columns
+    if isinstance(max_features, str):
+        return int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns))
+    return int(max_features if isinstance(max_features, Integral) else max_features * n_columns)

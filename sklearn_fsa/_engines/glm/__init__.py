@@ -1,0 +1,1 @@
+"""Logistic, Poisson and gamma regression, by Newton's method."""

@@ -1,0 +1,112 @@
+"""Each family's deviance, gradient and curvature over the rows, in loops that vectorise."""
+
+import math
+
+import numpy as np
+
+from ..._runtime.jit import in_place, inlined
+
+BINOMIAL, POISSON, GAMMA = range(3)
+
+
+@inlined
+def _exp(x: float) -> float:
+    """Numba calls the C library's exp one number at a time, which is most of a fit's cost."""
+    x = min(max(x, -700.0), 700.0)
+    twos = np.floor(x * 1.4426950408889634 + 0.5)
+    r = x - twos * 0.6931471805599453
+    r2 = r * r
+    even = 1 / 40320 + r2 * (1 / 3628800 + r2 * (1 / 479001600))
+    even = 1 + r2 * (1 / 2 + r2 * (1 / 24 + r2 * (1 / 720 + r2 * even)))
+    odd = 1 / 5040 + r2 * (1 / 362880 + r2 * (1 / 39916800))
+    odd = 1 + r2 * (1 / 6 + r2 * (1 / 120 + r2 * odd))
+    return (even + r * odd) * np.int64((np.int32(twos) + 1023) << 52).view(np.float64)
+
+
+@inlined
+def _log_from_one_to_two(x: float) -> float:
+    s = (x - 1.4142135623730951) / (x + 1.4142135623730951)
+    s2 = s * s
+    series = 1 / 11 + s2 * (1 / 13 + s2 * (1 / 15 + s2 * (1 / 17 + s2 * (1 / 19))))
+    series = 1 + s2 * (1 / 3 + s2 * (1 / 5 + s2 * (1 / 7 + s2 * (1 / 9 + s2 * series))))
+    return 0.34657359027997264 + 2 * s * series
+
+
+@in_place
+def differentiate(
+    family: int,
+    predictors: np.ndarray,
+    responses: np.ndarray,
+    logs: np.ndarray,
+    weights: np.ndarray,
+    slopes: np.ndarray,
+    curvatures: np.ndarray,
+) -> float:
+    """Return the residual deviance, and fill in the log-likelihood's derivatives for each row.
+
+    `slopes` is (q, n) like `predictors`, and `curvatures` is (q, q, n). `logs` is log(y).
+    """
+    total = 0.0
+    if len(predictors) > 1:
+        return _multinomial(predictors, responses, weights, slopes, curvatures)
+    eta, y, slope, curvature = predictors[0], responses[0], slopes[0], curvatures[0, 0]
+    if family == BINOMIAL:
+        for i in range(len(eta)):
+            odds = _exp(-abs(eta[i]))
+            larger = 1 / (1 + odds)
+            slope[i] = weights[i] * (y[i] - (larger if eta[i] > 0 else odds * larger))
+            curvature[i] = weights[i] * odds * larger * larger
+            total += weights[i] * (_log_from_one_to_two(1 + odds) + eta[i] * ((eta[i] > 0) - y[i]))
+    elif family == POISSON:
+        for i in range(len(eta)):
+            mean = _exp(eta[i])
+            slope[i] = weights[i] * (y[i] - mean)
+            curvature[i] = weights[i] * mean
+            total += weights[i] * (y[i] * (logs[i] - eta[i] - 1) + mean)
+    else:
+        for i in range(len(eta)):
+            ratio = _exp(logs[i] - eta[i])
+            slope[i] = weights[i] * (ratio - 1)
+            curvature[i] = weights[i] * ratio
+            total += weights[i] * (eta[i] - logs[i] + ratio - 1)
+    return 2 * total
+
+
+@inlined
+def _multinomial(
+    predictors: np.ndarray,
+    responses: np.ndarray,
+    weights: np.ndarray,
+    slopes: np.ndarray,
+    curvatures: np.ndarray,
+) -> float:
+    q, n = predictors.shape
+    # Only the lower triangle of the curvatures is read, which leaves room for scratch above it.
+    scratch, total = curvatures[0, 1], 0.0
+    for i in range(n):
+        scratch[i] = 0.0
+    for a in range(q):
+        for i in range(n):
+            scratch[i] = max(scratch[i], predictors[a, i])
+    for a in range(q):
+        for i in range(n):
+            slopes[a, i] = _exp(predictors[a, i] - scratch[i])
+            total -= weights[i] * responses[a, i] * predictors[a, i]
+    for i in range(n):
+        total += weights[i] * scratch[i]
+        scratch[i] = _exp(-scratch[i])
+    for a in range(q):
+        for i in range(n):
+            scratch[i] += slopes[a, i]
+    for i in range(n):
+        total += weights[i] * math.log(scratch[i])
+    for a in range(q):
+        for i in range(n):
+            slopes[a, i] /= scratch[i]
+        for b in range(a + 1):
+            for i in range(n):
+                curvatures[a, b, i] = weights[i] * slopes[a, i] * ((a == b) - slopes[b, i])
+    for a in range(q):
+        for i in range(n):
+            slopes[a, i] = weights[i] * (responses[a, i] - slopes[a, i])
+    return 2 * total

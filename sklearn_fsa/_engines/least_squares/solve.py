@@ -1,0 +1,163 @@
+"""Ranks and least-squares fits for batches of models, given as padded rows of columns.
+
+Inner products serve wherever they are accurate. A model with a small pivot has lost too many digits
+in them, and is decomposed from its vectors instead.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.design import Design
+from .moments import Moments, in_blocks
+
+NEGLIGIBLE = 1e-7
+"""The singular value of unit-length columns below which they count as dependent, as in R."""
+_DOUBTFUL = 1e-5
+_IN_CACHE = 1 << 17
+
+
+def factor(gram: np.ndarray) -> np.ndarray:
+    """Overwrite the lower triangles of a stack (k, k, B) by Cholesky factors. Return the pivots.
+
+    The batch is the last axis because LAPACK is slow on many small matrices, and stops at the
+    first singular one.
+    """
+    pivots = np.empty(gram.shape[1:])
+    for j, pivot in enumerate(pivots):
+        column = gram[j:, j]
+        column -= np.einsum("ikb,kb->ib", gram[j:, :j], gram[j, :j])
+        pivot[:] = column[0]
+        column /= np.sqrt(np.where(pivot > 1e-14, pivot, np.inf))
+    return pivots
+
+
+def _add_to_diagonal(gram: np.ndarray, values: np.ndarray) -> None:
+    places = np.arange(values.shape[1])
+    gram[places, places] += values.T
+
+
+class Fits(NamedTuple):
+    rss: np.ndarray
+    """As a share of y's spread, with the penalty included."""
+    coef: np.ndarray
+    """For the standardised columns and y, shaped like the columns. Zero unless asked for."""
+
+
+def fit(
+    moments: Moments,
+    columns: np.ndarray,
+    penalty: np.ndarray | None = None,
+    *,
+    coef: bool = False,
+    units: np.ndarray | None = None,
+) -> Fits:
+    """Fit y. `penalty` is each column's ridge weight.
+
+    Where columns are dependent, the coefficients are the shortest once multiplied by `units`.
+    """
+    n_models, width = columns.shape
+    fits = Fits(np.empty(n_models), np.zeros(columns.shape))
+    with_y = np.column_stack([columns, np.full(n_models, moments.p)])
+    # Padding and constant columns are zero. A penalty keeps them out of the way.
+    ridge = (moments.is_constant + (0.0 if penalty is None else penalty))[columns]
+    is_doubtful = np.empty(n_models, bool)
+    for block in in_blocks(n_models, moments.cost(width + 1), _IN_CACHE + 64 * width**2):
+        gram = moments.gram_blocks(with_y[block])
+        _add_to_diagonal(gram, ridge[block])
+        pivots = factor(gram)
+        fits.rss[block] = pivots[-1]
+        is_doubtful[block] = (
+            pivots[:-1].min(axis=0, initial=1) * np.maximum(pivots[-1], 0) < _DOUBTFUL
+        )
+        if coef:
+            fits.coef[block] = _substitute_back(gram)
+    doubtful = np.flatnonzero(is_doubtful)
+    for block in in_blocks(len(doubtful), _vector_cost(moments, width)) if len(doubtful) else ():
+        rows = doubtful[block]
+        lengths = None if units is None or not coef else units[columns[rows]]
+        fits.rss[rows], fits.coef[rows] = _fit_vectors(
+            moments.vectors(with_y[rows]), ridge[rows], lengths
+        )
+    np.maximum(fits.rss, moments.floor, out=fits.rss)
+    return fits
+
+
+def _substitute_back(lower: np.ndarray) -> np.ndarray:
+    coef = lower[-1, :-1].copy()
+    for j in range(len(coef) - 1, -1, -1):
+        coef[j] /= np.maximum(lower[j, j], NEGLIGIBLE)
+        coef[:j] -= lower[j, :j] * coef[j]
+    return coef.T
+
+
+def _vector_cost(moments: Moments, width: int) -> int:
+    length = min(len(moments.rows), moments.p + 1) if moments.is_tall else len(moments.rows)
+    return (width + 1) * (length + width)
+
+
+def _triangles(vectors: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+    """Square R factors of each model's vectors (B, k, length), stacked on their penalties."""
+    n_models, width, _ = vectors.shape
+    penalties = np.zeros((n_models, width, width))
+    places = np.arange(ridge.shape[1])
+    penalties[:, places, places] = np.sqrt(ridge)
+    return np.linalg.qr(np.concatenate([vectors, penalties], axis=2).mT, mode="r")
+
+
+def _fit_vectors(vectors: np.ndarray, ridge: np.ndarray, lengths: np.ndarray | None) -> Fits:
+    triangles = _triangles(vectors, ridge)
+    left, values, right = np.linalg.svd(triangles[:, :-1, :-1])
+    along = np.einsum("bij,bi->bj", left, triangles[:, :-1, -1])
+    is_null = values < NEGLIGIBLE
+    rss = triangles[:, -1, -1] ** 2 + (along**2 * is_null).sum(axis=1)
+    coef = np.einsum("bj,bjk->bk", along / np.where(is_null, np.inf, values), right)
+    for model in np.flatnonzero(is_null.any(axis=1)) if lengths is not None else ():
+        null = right[model, is_null[model]].T
+        null[np.abs(null) < 1e-12] = 0
+        length = lengths[model]
+        coef[model] -= null @ np.linalg.lstsq(null * length[:, None], coef[model] * length)[0]
+    return Fits(rss, coef)
+
+
+def spans(moments: Moments, design: Design, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each model's rank, and whether it has a unit that adds nothing to that rank."""
+    is_padding = columns < 0
+    ranks = columns.shape[1] - np.count_nonzero(is_padding, axis=1)
+    is_redundant = np.zeros(len(columns), bool)
+    if moments.is_full_rank or not columns.size:
+        return ranks, is_redundant
+    is_doubtful = np.empty(len(columns), bool)
+    for block in in_blocks(len(columns), moments.cost(columns.shape[1])):
+        gram = moments.gram_blocks(columns[block])
+        _add_to_diagonal(gram, is_padding[block])
+        is_doubtful[block] = factor(gram).min(axis=0) < _DOUBTFUL
+    doubtful = np.flatnonzero(is_doubtful)
+    for block in (
+        in_blocks(len(doubtful), _vector_cost(moments, columns.shape[1])) if len(doubtful) else ()
+    ):
+        rows = doubtful[block]
+        triangles = _triangles(moments.vectors(columns[rows]), is_padding[rows].astype(float))
+        _, values, right = np.linalg.svd(triangles)
+        is_null = values < NEGLIGIBLE
+        ranks[rows] -= np.count_nonzero(is_null, axis=1)
+        null = right * is_null[:, :, None]
+        is_redundant[rows] = _has_redundant_unit(null.mT @ null, design.owners[columns[rows]])
+    return ranks, is_redundant
+
+
+def _has_redundant_unit(onto_null: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """A unit is redundant when the null space can cancel any combination of its columns."""
+    same_unit = owners[:, :, None] == owners[:, None, :]
+    pivots = factor(np.ascontiguousarray((onto_null * same_unit).transpose(1, 2, 0))).T
+    is_needed = (same_unit & (pivots < 1e-8)[:, None, :]).any(axis=2)
+    return (~is_needed & (owners >= 0)).any(axis=1)
+
+
+def leverages(moments: Moments, columns: np.ndarray, *, centred: bool) -> np.ndarray:
+    """How much one observation of each row pulls its own fitted value: (B, n)."""
+    basis, values, _ = np.linalg.svd(
+        moments.vectors(columns, compact=False).mT, full_matrices=False
+    )
+    pulls = np.einsum("bik,bik,bk->bi", basis, basis, values >= NEGLIGIBLE)
+    return pulls / moments.weights[moments.rows] + centred / moments.total_weight

@@ -1,0 +1,137 @@
+"""Fit and call any estimator, with the weights, groups and offset that go with its rows."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import has_fit_parameter
+
+from .._data.rows import Rows
+from .._data.table import take_rows
+from .linear import steps_of
+
+ROW_ARGUMENTS = ("sample_weight", "groups", "offset")
+
+
+def accepts(estimator: Any, argument: str) -> bool:
+    """Whether the model, which is the last step of a pipeline, can use this row argument."""
+    model = steps_of(estimator)[-1]
+    if type(model) is Pipeline:
+        return accepts(model, argument)
+    if argument == "groups" and not getattr(model, "_takes_groups", True):
+        return False
+    return has_fit_parameter(model, argument)
+
+
+def requesting_rows(estimator: Any) -> Any:
+    """A clone whose every part asks metadata routing for the row arguments that it can use."""
+    estimator = clone(estimator)
+    for part in (estimator, *estimator.get_params().values()):
+        if hasattr(part, "set_fit_request") and not isinstance(part, type):
+            asked = part._get_metadata_request().fit.requests
+            unset = [name for name in ROW_ARGUMENTS if asked.get(name, False) is None]
+            part.set_fit_request(**{name: accepts(part, name) for name in unset})
+    return estimator
+
+
+class Fitter:
+    """Fits fresh copies of an estimator to different columns of the same rows."""
+
+    def __init__(self, estimator: Any, rows: Rows) -> None:
+        self._repeats = None
+        if rows.sample_weight is not None and not accepts(estimator, "sample_weight"):
+            self._repeats = repeated_rows(
+                rows.sample_weight, type(steps_of(estimator)[-1]).__name__
+            )
+            rows = rows[self._repeats]
+        given = {name: getattr(rows, name) for name in ROW_ARGUMENTS}
+        given = {n: v for n, v in given.items() if v is not None and accepts(estimator, n)}
+        self._y, self._given = rows.y, given
+        if get_config()["enable_metadata_routing"]:
+            self._template = requesting_rows(estimator)
+            mapping = MethodMapping().add(caller="fit", callee="fit")
+            router = MetadataRouter("selector").add(model=self._template, method_mapping=mapping)
+            self._arguments = dict(
+                router.route_params(caller="fit", params=given | rows.params).model.fit
+            )
+        else:
+            self._template = clone(estimator)
+            self._arguments = _by_step(estimator, given) | rows.params
+        model = steps_of(self._template)[-1]
+        if isinstance(model, LinearRegression) and getattr(model, "tol", None) == 1e-6:
+            model.tol = 1e-12  # The default silently drops columns that are on a smaller scale.
+
+    def fit(self, X: Any) -> Any:
+        if not X.shape[1]:
+            return self._fit_without_columns()
+        X = X if self._repeats is None else take_rows(X, self._repeats)
+        return copy.deepcopy(self._template).fit(X, self._y, **self._arguments)
+
+    def _fit_without_columns(self) -> Any:
+        model = clone(steps_of(self._template)[-1])
+        if hasattr(model, "_fit_null"):
+            model._fit_null(self._y, **self._given)
+            return model
+        if is_classifier(model):
+            dummy = DummyClassifier()
+        elif isinstance(model, LinearRegression) and not model.fit_intercept:
+            dummy = DummyRegressor(strategy="constant", constant=0.0)
+        else:
+            dummy = DummyRegressor()
+        return dummy.fit(np.empty((len(self._y), 0)), self._y, self._given.get("sample_weight"))
+
+
+def _by_step(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Name the arguments as a pipeline wants them without metadata routing."""
+    if type(estimator) is not Pipeline:
+        return {name: value for name, value in given.items() if has_fit_parameter(estimator, name)}
+    return {
+        f"{step_name}__{name}": value
+        for step_name, step in estimator.steps
+        for name, value in _by_step(step, given).items()
+    }
+
+
+def repeated_rows(weights: np.ndarray, consumer: str) -> np.ndarray:
+    """Each row's number as often as its weight says, for what cannot take weights itself."""
+    counts = weights.astype(np.intp)
+    if (counts != weights).any():
+        raise ValueError(
+            f"{consumer} does not take sample_weight, and the weights are not whole numbers, so "
+            "the rows cannot be repeated instead. Round the weights, or leave them out."
+        )
+    return np.repeat(np.arange(len(weights)), counts)
+
+
+def takes_argument(function: Callable[..., Any], name: str) -> bool:
+    parameters = inspect.signature(function).parameters
+    return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
+def own_score(estimator: Any, X: Any, y: Any, **arguments: Any) -> float:
+    """The scorer that asks the estimator itself."""
+    if "offset" in arguments and type(estimator) is Pipeline:
+        return own_score(estimator[-1], estimator[:-1].transform(X), y, **arguments)
+    return estimator.score(X, y, **arguments)
+
+
+def has_converged(fitted: Any) -> bool:
+    model = steps_of(fitted)[-1]
+    limit = getattr(model, "max_iter", None)
+    # Boosting runs all its iterations by design.
+    is_iterative = limit is not None and limit > 0 and "ensemble" not in type(model).__module__
+    if (
+        is_iterative
+        and getattr(model, "n_iter_", None) is not None
+        and np.max(model.n_iter_) >= limit
+    ):
+        return False
+    return bool(getattr(model, "converged_", True))

@@ -1,0 +1,65 @@
+"""The columns that all candidate models share, and each model's independent part of them."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+Columns: TypeAlias = tuple[int, ...]
+"""The columns of one predictor, besides its intercept."""
+
+# Both are lengths of the part of a unit column that the columns before it do not explain.
+_DEPENDENT = 1e-10
+_WELL_CONDITIONED = 1e-3
+
+
+class Span(NamedTuple):
+    """How a predictor is fitted: `mixing.T @ basis.values[rows]` are its working columns."""
+
+    rows: np.ndarray
+    mixing: np.ndarray | None = None
+    """Makes nearly dependent columns orthogonal. None leaves them as they are."""
+
+
+class Basis:
+    """Standardised columns, stored as rows, followed by the constant and then by zeros."""
+
+    def __init__(self, matrix: np.ndarray, penalties: np.ndarray, weights: np.ndarray) -> None:
+        n_rows, n_columns = matrix.shape
+        shares = weights / weights.sum()
+        self.constant, self.zeros = n_columns, n_columns + 1
+        is_constant = (matrix == matrix[0]).all(axis=0)
+        self.centre = np.where(is_constant, matrix[0], shares @ matrix)
+        centred = matrix - self.centre
+        self.scale = np.where(is_constant, 1.0, np.sqrt(shares @ centred**2))
+        self.values = np.zeros((n_columns + 2, n_rows))
+        self.values[:n_columns], self.values[self.constant] = (centred / self.scale).T, 1.0
+        self.penalties = np.pad(penalties / self.scale**2, [(0, 0), (0, 2)])
+        self._is_free = ~self.penalties.any(axis=0)
+        # The triangular factor has the columns' lengths and angles, in few rows.
+        self._triangle = np.linalg.qr((self.values[:-1] * np.sqrt(shares)).T, mode="r")
+        free = np.r_[self.constant, np.flatnonzero(self._is_free[:n_columns])]
+        self._is_well_conditioned = self._pivots(free)[0].min() > _WELL_CONDITIONED
+
+    def span(self, columns: Columns) -> Span:
+        """Leave out the unpenalised columns that add nothing to the ones before them."""
+        rows = np.array([self.constant, *columns])
+        if self._is_well_conditioned:
+            return Span(rows)
+        free, penalised = rows[self._is_free[rows]], rows[~self._is_free[rows]]
+        pivots, triangle = self._pivots(free)
+        while pivots.min() < _DEPENDENT:
+            first = np.argmax(pivots < _DEPENDENT)
+            free = free[:first] if first == len(triangle) else np.delete(free, first)
+            pivots, triangle = self._pivots(free)
+        kept = np.r_[free, penalised]
+        if pivots.min() > _WELL_CONDITIONED:
+            return Span(kept)
+        mixing = np.eye(len(kept))
+        mixing[: len(free), : len(free)] = np.linalg.inv(triangle * np.sign(triangle[0, 0]))
+        return Span(kept, mixing)
+
+    def _pivots(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        triangle = np.linalg.qr(self._triangle[:, rows], mode="r")
+        pivots = np.zeros(len(rows))
+        pivots[: len(triangle)] = np.abs(triangle.diagonal())
+        return pivots, triangle

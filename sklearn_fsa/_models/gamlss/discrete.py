@@ -1,0 +1,156 @@
+"""Families for counts, in the parameterisations of Rigby and Stasinopoulos."""
+
+# Each family names its own parameters, and its `links` are only read.
+# mypy: disable-error-code="override"
+# ruff: noqa: RUF012
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .family import Family, Information, stats
+from .special import digamma_gap, log_gamma_gap, trigamma_gap
+
+_SMALLEST_MEAN = 1e-6  # Keeps the start finite when y is 0 in every row.
+
+
+class PO(Family):
+    """Poisson, with mean mu."""
+
+    links = {"mu": "log"}
+    support = "count"
+
+    def start(self, mean: float, sd: float) -> tuple[float, ...]:
+        return (max(mean, _SMALLEST_MEAN),)
+
+    def log_density(self, y: Any, mu: Any) -> Any:
+        return y * np.log(mu) - mu - special.gammaln(y + 1)
+
+    def score(self, y: Any, mu: Any) -> tuple[Any, ...]:
+        return (y / mu - 1,)
+
+    def information(self, mu: Any) -> Information:
+        return {(0, 0): 1 / mu}
+
+    def observed_information(self, y: Any, score: Any, expected: Any, mu: Any) -> Information:
+        return {(0, 0): y / mu**2}
+
+    def distribution(self, mu: Any) -> Any:
+        return stats().poisson(mu)
+
+    def mean(self, mu: Any) -> Any:
+        return mu
+
+
+class NBI(Family):
+    """Negative binomial, with mean mu and variance mu + sigma * mu**2."""
+
+    links = {"mu": "log", "sigma": "log"}
+    support = "count"
+    reach = (30.0, 16.0)
+
+    def start(self, mean: float, sd: float) -> tuple[float, ...]:
+        mean = max(mean, _SMALLEST_MEAN)
+        return mean, max((sd**2 - mean) / mean**2, 0.1)
+
+    def log_density(self, y: Any, mu: Any, sigma: Any) -> Any:
+        size = 1 / sigma
+        gaps = log_gamma_gap(size) - log_gamma_gap(y + size)
+        mixing = (y + size) * np.log1p((y - mu) / (mu + size))
+        return gaps + mixing + y * (np.log(mu) - 1) - special.gammaln(y + 1)
+
+    def score(self, y: Any, mu: Any, sigma: Any) -> tuple[Any, ...]:
+        size = 1 / sigma
+        excess = (y - mu) / (mu + size)
+        by_size = digamma_gap(size) - digamma_gap(y + size) + (np.log1p(excess) - excess)
+        return size * excess / mu, -(size**2) * by_size
+
+    def information(self, mu: Any, sigma: Any) -> Information:
+        # The entry for sigma is an infinite sum. This is exact for a large mu or a small sigma.
+        size, share = 1 / sigma, mu / (1 + sigma * mu)
+        return {(0, 0): share / mu**2, (1, 1): (size * share) ** 2 * trigamma_gap(size)}
+
+    def distribution(self, mu: Any, sigma: Any) -> Any:
+        return stats().nbinom(1 / sigma, 1 / (1 + sigma * mu))
+
+    def mean(self, mu: Any, sigma: Any) -> Any:
+        return mu
+
+
+class ZeroInflated:
+    """A distribution of counts that is replaced by zero with probability `extra`."""
+
+    def __init__(self, counts: Any, extra: Any) -> None:
+        self.counts, self.extra = counts, extra
+
+    def mean(self) -> Any:
+        return (1 - self.extra) * self.counts.mean()
+
+    def cdf(self, y: Any) -> Any:
+        return self.extra * (y >= 0) + (1 - self.extra) * self.counts.cdf(y)
+
+    def ppf(self, p: Any) -> Any:
+        return np.maximum(self.counts.ppf(np.maximum(p - self.extra, 0) / (1 - self.extra)), 0)
+
+
+class ZIP(Family):
+    """Zero-inflated Poisson: 0 with probability sigma, and otherwise Poisson with mean mu."""
+
+    links = {"mu": "log", "sigma": "logit"}
+    support = "count"
+
+    def start(self, mean: float, sd: float) -> tuple[float, ...]:
+        return max(mean, _SMALLEST_MEAN) / 0.8, 0.2
+
+    def log_density(self, y: Any, mu: Any, sigma: Any) -> Any:
+        poisson = np.log1p(-sigma) + PO().log_density(y, mu)
+        return np.where(y == 0, np.logaddexp(np.log(sigma), poisson), poisson)
+
+    def score(self, y: Any, mu: Any, sigma: Any) -> tuple[Any, ...]:
+        extra = (y == 0) * sigma / (sigma + (1 - sigma) * np.exp(-mu))  # Its chance, given y.
+        return (1 - extra) * (y / mu - 1), (extra - sigma) / (sigma * (1 - sigma))
+
+    def information(self, mu: Any, sigma: Any) -> Information:
+        poisson_zero = np.exp(-mu)
+        zero = sigma + (1 - sigma) * poisson_zero
+        return {
+            (0, 0): (1 - sigma) * (1 / mu - sigma * poisson_zero / zero),
+            (0, 1): -poisson_zero / zero,
+            (1, 1): -np.expm1(-mu) / (zero * (1 - sigma)),
+        }
+
+    def distribution(self, mu: Any, sigma: Any) -> ZeroInflated:
+        return ZeroInflated(stats().poisson(mu), sigma)
+
+    def mean(self, mu: Any, sigma: Any) -> Any:
+        return (1 - sigma) * mu
+
+
+class BI(Family):
+    """Binomial with one trial: 1 with probability mu."""
+
+    links = {"mu": "logit"}
+    support = "binary"
+    reach = (25.0,)
+
+    def start(self, mean: float, sd: float) -> tuple[float, ...]:
+        return (np.clip(mean, 1e-3, 1 - 1e-3),)
+
+    def log_density(self, y: Any, mu: Any) -> Any:
+        return y * np.log(mu) + (1 - y) * np.log1p(-mu)
+
+    def score(self, y: Any, mu: Any) -> tuple[Any, ...]:
+        return ((y - mu) / (mu * (1 - mu)),)
+
+    def information(self, mu: Any) -> Information:
+        return {(0, 0): 1 / (mu * (1 - mu))}
+
+    def observed_information(self, y: Any, score: Any, expected: Any, mu: Any) -> Information:
+        return {(0, 0): score[0] ** 2}
+
+    def distribution(self, mu: Any) -> Any:
+        return stats().bernoulli(mu)
+
+    def mean(self, mu: Any) -> Any:
+        return mu

@@ -1,0 +1,306 @@
+"""The scikit-learn estimator."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from ..._data.formula import FormulaReader
+from ..._data.formula_terms import Part, inputs_of
+from ..._data.rows import Rows, read_numbers
+from ..._data.table import Schema, Table, column_names, listing, read_table
+from .catalogue import get_family
+from .family import Family
+from .fitter import Fit
+from .training import Training
+
+
+class GAMLSSRegressor(RegressorMixin, BaseEstimator):
+    """A generalised additive model for location, scale and shape.
+
+    Each parameter of the distribution of y has its own link and its own predictor, made of linear
+    terms and penalised smooths.
+
+    Parameters
+    ----------
+    family : str or Family, default="NO"
+        One of "NO", "GA", "LOGNO", "IG", "WEI", "TF", "BCCG", "BCT", "BCPE", "BE", "PO", "NBI",
+        "ZIP" and "BI", parameterised as in R's gamlss, or a plain name such as "gamma".
+    formula : str, default=None
+        The right-hand side of a formula, with ``|`` between the parameters and ``.`` to repeat
+        the first part, such as ``"a * b + s(x) | a"``. A parameter with no part has only an
+        intercept. None is every column, linear, in the first parameter. The transformations in a
+        formula run as Python code, so never take one from an untrusted source.
+    method : {"rs", "cg"}, default="rs"
+        Update the parameters in turn (Rigby and Stasinopoulos) or together (Cole and Green). Both
+        reach the same fit. "cg" needs fewer iterations when the parameters are correlated.
+    links : dict, default=None
+        Links to use in place of the family's, such as ``{"mu": "log"}``. They are "identity",
+        "log", "logit", "sqrt" and "inverse".
+    max_iter : int, default=500
+        The most cycles or joint updates.
+
+    Attributes
+    ----------
+    deviance_ : float
+        Minus twice the log-likelihood of the training rows.
+    df_ : float
+        The degrees of freedom: the number of independent coefficients, with each smooth counted
+        by its effective number.
+    coefficients_ : dict of pandas.Series
+        Each parameter's intercept and coefficients, on the scale of its link. A column that adds
+        nothing to the ones before it has 0.
+    term_df_ : dict of pandas.Series
+        The degrees of freedom of each parameter's terms.
+    family_ : Family
+        The distribution.
+    converged_ : bool
+        Whether the fit reached a maximum of the likelihood.
+    n_iter_ : int
+        The number of cycles or joint updates.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from sklearn_fsa import GAMLSSRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"x": rng.uniform(0, 3, 2000)})
+    >>> y = rng.normal(np.sin(2 * X["x"]), np.exp(X["x"] - 3))
+    >>> model = GAMLSSRegressor("normal", "s(x) | x").fit(X, y)
+    >>> model.predict_parameters(pd.DataFrame({"x": [0.8, 2.3]})).round(1)
+        mu  sigma
+    0  1.0    0.1
+    1 -1.0    0.5
+    """
+
+    _maximum_likelihood = True
+
+    def __init__(
+        self,
+        family: str | Family = "NO",
+        formula: str | None = None,
+        method: str = "rs",
+        *,
+        links: Mapping[str, str] | None = None,
+        max_iter: int = 500,
+    ) -> None:
+        self.family = family
+        self.formula = formula
+        self.method = method
+        self.links = links
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit the model by penalised maximum likelihood.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_samples, n_features)
+            An array's columns are called ``x0``, ``x1``, ... in the formula.
+        y : array of shape (n_samples,)
+            The target, within the family's support.
+        sample_weight : array of shape (n_samples,), default=None
+            How often each row was observed.
+        offset : array of shape (n_samples,), default=None
+            Added to the first parameter's predictor. Predictions then need it too.
+
+        Returns
+        -------
+        self
+        """
+        parameters = self._check_parameters()
+        table = read_table(self, X, reset=True)
+        rows = Rows.read(self, table.shape[0], y, sample_weight, offset=offset)
+        reader = FormulaReader(column_names(table))
+        if self.formula is None:
+            parts = [reader.every_unit()] + [()] * (len(parameters) - 1)
+        else:
+            parts = reader.read(self.formula, parameters, "formula")
+        schema = Schema.infer(table, inputs_of(term for part in parts for term in part))
+        return self._fit_parts(schema, table, parts, rows)
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The mean of y for each row."""
+        parameters = self._parameters(X, offset)
+        return self.family_.mean(*parameters)
+
+    def predict_parameters(self, X: Any, offset: Any = None) -> pd.DataFrame:
+        """The distribution for each row: a frame of `mu`, `sigma`, `nu` and `tau`, as it has them."""
+        parameters = self._parameters(X, offset)
+        return pd.DataFrame(dict(zip(self.family_.links, parameters, strict=True)), _index(X))
+
+    def predict_quantiles(
+        self, X: Any, quantiles: Any = (0.05, 0.5, 0.95), offset: Any = None
+    ) -> np.ndarray:
+        """Quantiles of y, of shape (n_samples, n_quantiles), or (n_samples,) for one number."""
+        levels = np.asarray(quantiles, dtype=np.float64)
+        if levels.ndim > 1 or not ((levels > 0) & (levels < 1)).all():
+            raise ValueError(f"quantiles must be between 0 and 1, both excluded, not {quantiles}.")
+        parameters = self._parameters(X, offset)
+        return self.family_.distribution(*parameters).ppf(levels[..., None]).T
+
+    def predict_terms(self, X: Any, parameter: str = "mu") -> pd.DataFrame:
+        """What each term adds to a parameter's predictor, with a column for each term.
+
+        Values are on the scale of the link. Each column has mean zero over the training rows.
+        """
+        check_is_fitted(self)
+        if parameter not in self._predictors:
+            raise ValueError(f"parameter must be one of {listing(self._predictors)}.")
+        predictor = self._predictors[parameter]
+        values = predictor.contributions(self._coding, read_table(self, X, reset=False))
+        owners = predictor.table["term"].to_numpy()[1:]
+        terms = {name: values[:, owners == name].sum(axis=1) for name in dict.fromkeys(owners)}
+        return pd.DataFrame(terms, index=range(len(values)) if _index(X) is None else X.index)
+
+    def log_likelihood(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+    ) -> float:
+        """The sum over the rows of the log-density of y."""
+        parameters = self._parameters(X, offset)
+        rows = self._read_rows(len(parameters[0]), y, sample_weight)
+        counted = rows.weights > 0
+        with np.errstate(all="ignore"):
+            densities = self.family_.log_density(rows.y, *parameters)[counted]
+        # NaN means that a parameter has left its range, where the model can produce no y at all.
+        return float(np.where(np.isnan(densities), -np.inf, densities) @ rows.weights[counted])
+
+    def quantile_residuals(
+        self, X: Any, y: Any, random_state: Any = None, offset: Any = None
+    ) -> np.ndarray:
+        """Residuals that are standard normal if the model is right.
+
+        For a discrete family they are drawn within each step of the distribution function, with
+        `random_state`.
+        """
+        parameters = self._parameters(X, offset)
+        y = self._read_rows(len(parameters[0]), y).y
+        distribution = self.family_.distribution(*parameters)
+        probability = distribution.cdf(y)
+        if self.family_.is_discrete:
+            jump = probability - distribution.cdf(y - 1)
+            probability = probability - jump * check_random_state(random_state).uniform(size=len(y))
+        return ndtri(np.clip(probability, 2.0**-53, 1 - 2.0**-53))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """R² of the predicted mean. To judge the whole distribution, use `log_likelihood`."""
+        return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
+
+    def summary(self) -> str:
+        """The deviance, and each parameter's coefficients and smooths, as text."""
+        check_is_fitted(self)
+        lines = [
+            f"GAMLSS, family {self.family_.name}{'' if self.converged_ else ', not converged'}",
+            f"Deviance {self.deviance_:.2f}, df {self.df_:.2f}, "
+            f"AIC {self.deviance_ + 2 * self.df_:.2f}",
+        ]
+        for (name, predictor), link in zip(
+            self._predictors.items(), self._response.links, strict=True
+        ):
+            lines += ["", f"{name} ({link.name} link)", predictor.describe()]
+        return "\n".join(lines)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.categorical = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "deviance_")
+
+    def _check_parameters(self) -> list[str]:
+        """Check the constructor's arguments, and return the names of the family's parameters."""
+        if self.method not in ("rs", "cg"):
+            raise ValueError(f"method must be 'rs' or 'cg', not {self.method!r}.")
+        if not isinstance(self.max_iter, Integral) or self.max_iter < 1:
+            raise ValueError(f"max_iter must be a whole number from 1 up, not {self.max_iter!r}.")
+        if not isinstance(self.links, Mapping | None):
+            raise ValueError(f"links must be a dict such as {{'mu': 'log'}}, not {self.links!r}.")
+        return list(get_family(self.family).links)
+
+    def _fit_null(self, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit the intercepts alone. Predictions then read only the number of rows of X."""
+        parts = [()] * len(self._check_parameters())
+        rows = Rows.read(self, len(y), y, sample_weight, offset=offset)
+        self.n_features_in_ = 0
+        return self._fit_parts(Schema([], {}), np.empty((len(y), 0)), parts, rows)
+
+    def _fit_parts(self, schema: Schema, table: Table, parts: Sequence[Part], rows: Rows) -> Self:
+        rows.check_target(classes=False)
+        training = Training(self, schema, table, parts, rows)
+        [fit] = training.fitter.fit([training.model])
+        if not fit.converged:
+            warnings.warn(self._why_not_converged(fit), ConvergenceWarning, stacklevel=3)
+        return self._store(training, fit)
+
+    def _store(self, training: Training, fit: Fit) -> Self:
+        self._response, self._coding = training.response, training.coding
+        self._has_offset = training.fitter.likelihood.offset is not None
+        self.family_ = training.response.family
+        self._predictors = dict(zip(self.family_.links, training.predictors(fit), strict=True))
+        self.coefficients_ = {name: p.table["coef"] for name, p in self._predictors.items()}
+        self.deviance_, self.df_ = fit.deviance, fit.df
+        self.converged_, self.n_iter_ = fit.converged, fit.n_iter
+        return self
+
+    @property
+    def term_df_(self) -> dict[str, pd.Series]:
+        check_is_fitted(self)
+        return {name: predictor.term_df() for name, predictor in self._predictors.items()}
+
+    def _why_not_converged(self, fit: Fit) -> str:
+        if fit.collapsed:
+            return (
+                "The likelihood has no maximum: the model fits some rows exactly, and shrinks the "
+                "spread around them to nothing. Give sigma fewer terms, or merge rare levels."
+            )
+        if fit.n_iter < self.max_iter:
+            return (
+                "The fit stopped at the edge of a parameter's range, or at a corner of the "
+                "likelihood. Try links={'mu': 'log'}, fewer terms or another family."
+            )
+        return (
+            f"The fit did not converge in max_iter={self.max_iter} iterations. Raise max_iter, "
+            "try method='cg', or use fewer terms."
+        )
+
+    def _parameters(self, X: Any, offset: Any) -> list[np.ndarray]:
+        check_is_fitted(self)
+        if self._has_offset and offset is None:
+            raise ValueError("The model was fitted with an offset, so pass offset= here too.")
+        table = (
+            read_table(self, X, reset=False)
+            if self.n_features_in_
+            else np.empty((np.shape(X)[0], 0))
+        )
+        predictors = [
+            predictor.level + predictor.contributions(self._coding, table).sum(axis=1)
+            for predictor in self._predictors.values()
+        ]
+        if offset is not None:
+            predictors[0] += read_numbers("offset", offset, table.shape[0])
+        return self._response.parameters(predictors)
+
+    def _read_rows(self, n_rows: int, y: Any, sample_weight: Any = None) -> Rows:
+        rows = Rows.read(self, n_rows, y, sample_weight)
+        rows.check_target(classes=False)
+        self.family_.check_support(rows.y[rows.weights > 0])
+        return rows
+
+
+def _index(X: Any) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None

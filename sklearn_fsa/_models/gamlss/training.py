@@ -1,0 +1,108 @@
+"""From a table and its terms to the fitter, and from a fit to a model that can predict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._data.formula_design import Block, Coding, blocks_of
+from ..._data.formula_terms import Part
+from ..._data.rows import Rows, check_frequency_weights
+from ..._data.table import Schema, Table, take_rows
+from .basis import Basis
+from .catalogue import get_family
+from .fitter import Fit, Fitter, Model
+from .likelihood import Likelihood, Response
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One parameter's fitted predictor. Its columns are centred, which keeps precision."""
+
+    blocks: list[Block]
+    level: float
+    centre: np.ndarray
+    coef: np.ndarray
+    table: pd.DataFrame
+    """The intercept and each column: `term`, `is_smooth`, `coef`, `std_error` and `df`."""
+
+    def contributions(self, coding: Coding, table: Table) -> np.ndarray:
+        """What each column adds to `level`, for each row."""
+        return (coding.matrix(table, self.blocks) - self.centre) * self.coef
+
+    def term_df(self) -> pd.Series:
+        return self.table.groupby("term", sort=False)["df"].sum()
+
+    def describe(self) -> str:
+        """A line for each linear coefficient, and one for each smooth."""
+        is_smooth = self.table["is_smooth"]
+        linear = self.table.loc[~is_smooth, ["coef", "std_error"]]
+        lines = [linear.to_string(float_format="{:.5g}".format, na_rep="aliased")]
+        smooths = self.term_df()[self.table.loc[is_smooth, "term"].unique()]
+        return "\n".join(lines + [f"{term}: {df:.2f} effective df" for term, df in smooths.items()])
+
+
+class Training:
+    """The training rows, coded once for every model within some terms."""
+
+    def __init__(
+        self, settings: Any, schema: Schema, table: Table, parts: Sequence[Part], rows: Rows
+    ) -> None:
+        """`settings` is a `GAMLSSRegressor`, whose formula is not read."""
+        if rows.y.ndim != 1:
+            raise ValueError(f"y must have one column, but its shape is {rows.y.shape}.")
+        if not rows.weights.all():
+            counted = np.flatnonzero(rows.weights)
+            table, rows = take_rows(table, counted), rows[counted]
+        self.blocks = [blocks_of(part) for part in parts]
+        every_block = [block for part in self.blocks for block in part]
+        self.coding, matrix = Coding.learn(every_block, schema, table, rows.weights)
+        if self.coding.penalties.size:
+            check_frequency_weights(rows.sample_weight)
+        self.response = Response(get_family(settings.family), settings.links, rows.y, rows.weights)
+        self.fitter = Fitter(
+            Likelihood(self.response, rows.y, rows.weights, rows.offset),
+            Basis(matrix, self.coding.penalties, rows.weights),
+            settings.method,
+            settings.max_iter,
+        )
+
+    @property
+    def model(self) -> Model:
+        """The model with every term."""
+        return tuple(map(self.coding.columns_of, self.blocks))
+
+    def predictors(self, fit: Fit) -> list[Predictor]:
+        """The predictors of a fit of `model`."""
+        covariance = self.fitter.covariance(self.model, fit)
+        ends = np.cumsum([len(rows) for rows in fit.rows])
+        return [
+            self._predictor(k, fit, covariance[start:end, start:end])
+            for k, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
+        ]
+
+    def _predictor(self, k: int, fit: Fit, covariance: np.ndarray) -> Predictor:
+        basis, blocks, columns = self.fitter.basis, self.blocks[k], list(self.model[k])
+        # Maps the fitted, standardised coefficients to the intercept and the columns as they came.
+        is_fitted = np.equal.outer([basis.constant, *columns], fit.rows[k])
+        unscale = is_fitted / np.r_[1.0, basis.scale[columns]][:, None]
+        unscale[0] -= basis.centre[columns] @ unscale[1:]
+        coef = unscale @ fit.coef[k]
+        terms = [block.term for block in blocks for _ in self.coding.columns[block]]
+        with np.errstate(invalid="ignore"):
+            errors = np.sqrt(((unscale @ covariance) * unscale).sum(axis=1))
+        table = pd.DataFrame(
+            {
+                "term": [INTERCEPT, *(term.name for term in terms)],
+                "is_smooth": [False, *(term.is_smooth for term in terms)],
+                "coef": coef,
+                "std_error": np.where(is_fitted.any(axis=1), errors, np.nan),
+                "df": is_fitted @ (1 - covariance.diagonal() * fit.shrinkage[k]),
+            },
+            index=[INTERCEPT, *(self.coding.names[column] for column in columns)],
+        )
+        return Predictor(blocks, fit.coef[k][0], basis.centre[columns], coef[1:], table)

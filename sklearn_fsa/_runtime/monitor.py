@@ -1,0 +1,71 @@
+"""The clock and the progress bar of one fit."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+PATIENCE = 60.0
+"""Seconds after which a silent search with no limit says how far it is."""
+
+
+class Monitor:
+    """Tells a search when to stop, and tells the user how it is going.
+
+    `advice` names the ways to bound the search. None means that the user has bounded it.
+    """
+
+    def __init__(self, max_time: float | None, verbose: int, advice: str | None = None) -> None:
+        self.started = time.time()
+        self.deadline = self.started + (math.inf if max_time is None else max_time)
+        self.stopped = False
+        self.n_evaluations = 0
+        self.best: float | None = None
+        self.completed: Callable[[], float] | None = None
+        """Gives the share of the search that is done, where that is known."""
+        self._advice = None if verbose else advice
+        self._bar: Any = None
+        self._shown = 0.0
+        if verbose:
+            from tqdm.auto import tqdm
+
+            self._bar = tqdm(unit=" models", unit_scale=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._show()
+            self._bar.close()
+
+    @property
+    def elapsed(self) -> float:
+        return time.time() - self.started
+
+    def must_stop(self) -> bool:
+        """Whether time is up. Ask only with work left, since yes marks the search as cut short."""
+        self.stopped = self.stopped or time.time() >= self.deadline
+        return self.stopped
+
+    def count(self, n_evaluations: int) -> None:
+        self.n_evaluations += n_evaluations
+        if self._bar is not None and self.elapsed > self._shown + 0.1:
+            self._show()
+        elif self._advice is not None and self.elapsed > PATIENCE:
+            advice, self._advice = self._advice, None
+            warnings.warn(
+                f"The search has run for {self.elapsed:.0f} s and scored {self.n_evaluations:,} "
+                f"models ({self._status() or 'no result yet'}). {advice}",
+                stacklevel=2,
+            )
+
+    def _status(self) -> str:
+        parts = [] if self.completed is None else [f"{self.completed():.2%} done"]
+        return ", ".join(parts + ([] if self.best is None else [f"best score {self.best:.6g}"]))
+
+    def _show(self) -> None:
+        self._shown = self.elapsed
+        self._bar.n = self.n_evaluations
+        self._bar.set_postfix_str(self._status())

@@ -1,0 +1,1 @@
+"""The exact search: boxes of subsets are enumerated, or ruled out by bounds."""

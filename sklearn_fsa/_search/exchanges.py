@@ -1,0 +1,104 @@
+"""The move set that adds, drops and swaps units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.subsets import Space, Subset, pack
+from .._engines.base import Neighbourhood, Note, Shortlist
+from .ranking import best_first
+from .scorer import Scorer
+
+_MOST_MOVES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Exchanges:
+    """The moves that stay in `space`.
+
+    A subset outside it must move towards it, whether or not that improves the score. So forward
+    selection is `add` from the empty subset, and backward elimination is `drop` from the full one.
+    """
+
+    space: Space
+    add: bool = False
+    drop: bool = False
+    swap: bool = False
+
+    def allowed(self, subset: Subset) -> np.ndarray:
+        """The `Neighbourhood.allowed` of a subset. Its last entry is staying put."""
+        space, size, units = self.space, len(subset), list(subset)
+        width = space.widths[units].sum()
+        allowed = np.zeros((size + 1, space.n_units + 1), bool)
+        if size < space.low:
+            allowed[-1, :-1] = True
+        elif not space.admits(size, width):
+            allowed[:-1, -1] = True
+        else:
+            allowed[-1, -1] = True
+            allowed[:-1, -1] = self.drop and size > space.low
+            if self.add and size < space.high:
+                allowed[-1, :-1] = width + space.widths <= space.max_width
+            if self.swap and size > space.low and width + space.widths.max() > space.max_width:
+                allowed[:-1, :-1] = (
+                    space.widths <= (space.max_width - width + space.widths[units])[:, None]
+                )
+            else:
+                allowed[:-1, :-1] = self.swap
+        if space.repeats:
+            allowed[np.arange(size), units] = False
+        else:
+            allowed[:, units] = False
+        for unit in set(space.required):
+            if subset.count(unit) == space.required.count(unit):
+                allowed[:-1][np.equal(units, unit)] = False
+        return allowed
+
+    def best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
+        step = max(1, _MOST_MOVES // ((max(map(len, states)) + 1) * (self.space.n_units + 1)))
+        batches = (states[start : start + step] for start in range(0, len(states), step))
+        return [move for batch in batches for move in self._best_moves(batch, scorer)]
+
+    def _best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
+        shortlists = scorer.screen([Neighbourhood(state, self.allowed(state)) for state in states])
+        rivals = [self._destinations(*pair) for pair in zip(states, shortlists, strict=True)]
+        losses = np.concatenate([shortlist.loss for shortlist in shortlists])
+        if len(unknown := np.flatnonzero(np.isnan(losses))):
+            everyone = [subset for subsets in rivals for subset in subsets]
+            losses[unknown] = scorer.losses([everyone[place] for place in unknown.tolist()])
+        each = np.split(losses, np.cumsum([len(subsets) for subsets in rivals])[:-1])
+        return [self._choose(*case, scorer) for case in zip(states, rivals, each, strict=True)]
+
+    def _destinations(self, subset: Subset, shortlist: Shortlist) -> list[Subset]:
+        nothing = self.space.n_units
+        remainders = {
+            drop: subset[:drop] + subset[drop + 1 :] for drop in set(shortlist.drops.tolist())
+        }
+        return [
+            remainders[drop] if add == nothing else tuple(sorted((*remainders[drop], add)))
+            for drop, add in zip(shortlist.drops.tolist(), shortlist.adds.tolist(), strict=True)
+        ]
+
+    def _choose(
+        self, subset: Subset, rivals: list[Subset], losses: np.ndarray, scorer: Scorer
+    ) -> Subset | None:
+        may_stay = subset in rivals
+        if not (losses < np.inf).any():
+            return None if may_stay or not rivals else self._make_do(rivals, scorer)
+        least = losses.min()
+        tied = [
+            rivals[place]
+            for place in np.flatnonzero(losses <= least + scorer.engine.tolerance(least))
+        ]
+        best = min(tied, key=lambda rival: (len(rival), rival != subset, rival))
+        if len(best) >= self.space.low:
+            scorer.report(least)
+        return None if best == subset else best
+
+    def _make_do(self, rivals: list[Subset], scorer: Scorer) -> Subset:
+        """Choose a move that must be made, though none is eligible."""
+        scores = scorer.scores(rivals)
+        if len(rivals[0]) <= self.space.low and (scores["note"] == Note.REDUNDANT).all():
+            scorer.allows_redundant = True
+        order = best_first(pack(rivals), scores["loss"], scorer.engine.tolerance)
+        return rivals[order[0] if len(order) else 0]

@@ -1,0 +1,118 @@
+"""Score subsets for a search: through the cache, in parallel, and against the clock."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._data.subsets import Members, Subset, pack, unpack
+from .._engines.base import SCORES, Engine, Neighbourhood, Note, Shortlist, new_scores
+from .._runtime.monitor import Monitor
+from .._runtime.parallel import Pace, Workers
+from .cache import BatchCache
+
+_UNSCORED = new_scores(1)[0].item()
+
+
+class Failures:
+    """Counts the candidates whose loss is NaN, and remembers one."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.example: Subset = ()
+
+    def note(self, members: Members, scores: np.ndarray) -> None:
+        failed = members[np.isnan(scores["loss"])]
+        if len(failed) and not self.example:
+            self.example = unpack(failed[-1:])[0]
+        self.count += len(failed)
+
+    def merge(self, other: "Failures") -> None:
+        self.count, self.example = self.count + other.count, self.example or other.example
+
+
+def eligible_loss(scores: np.ndarray, allows_redundant: bool) -> np.ndarray:
+    """The losses, with inf for subsets that failed or are padded by a redundant unit."""
+    is_excluded = np.isnan(scores["loss"]) | (
+        (scores["note"] == Note.REDUNDANT) & (not allows_redundant)
+    )
+    return np.where(is_excluded, np.inf, scores["loss"])
+
+
+class Scorer:
+    """An engine, for the length of one fit."""
+
+    def __init__(self, workers: Workers, monitor: Monitor) -> None:
+        self.engine: Engine = workers.shared
+        self.workers, self.monitor = workers, monitor
+        self.failures = Failures()
+        self.allows_redundant = False
+        """Set once the smallest allowed size proves to be more than the columns' rank."""
+        self._cache = BatchCache(self._evaluate)
+        self._best_loss = math.inf
+        self._evaluating, self._screening = Pace(self.engine.first_batch), Pace(4)
+
+    def scores(self, subsets: Sequence[Subset]) -> np.ndarray:
+        """Each subset's record. Those that there was no time for have an infinite loss."""
+        return np.array(self._cache.get(subsets, _UNSCORED), dtype=SCORES)
+
+    def losses(self, subsets: Sequence[Subset]) -> np.ndarray:
+        return eligible_loss(self.scores(subsets), self.allows_redundant)
+
+    def final_scores(self, subsets: Sequence[Subset]) -> np.ndarray:
+        """Records to report. Past the deadline, they are computed only until one is eligible."""
+        if self.engine.is_cheap:
+            # Afresh and in one batch, so that not even their last digits depend on the schedule.
+            return self.engine.evaluate(pack(subsets))
+        scores = self.scores(subsets)
+        for place, subset in enumerate(subsets if self.monitor.stopped else ()):
+            if np.isfinite(scores["loss"]).any():
+                break
+            scores[place] = self.engine.evaluate(pack([subset]))[0]
+        return scores
+
+    def _evaluate(self, subsets: list[Subset]) -> list[Any]:
+        members, records = pack(subsets), []
+        for scores in self.workers.in_batches(
+            _evaluate, members, self._evaluating, self.monitor.deadline
+        ):
+            self.failures.note(members[len(records) :][: len(scores)], scores)
+            records += scores.tolist()
+            self.monitor.count(len(scores))
+        if len(records) < len(subsets):
+            self.monitor.stopped = True
+        return records
+
+    def screen(self, neighbourhoods: list[Neighbourhood]) -> list[Shortlist]:
+        """Each neighbourhood's shortlist. Those that there was no time for list only their first move."""
+        if not self.engine.screens:
+            return self.engine.screen(neighbourhoods)
+        shortlists: list[Shortlist] = []
+        for batch in self.workers.in_batches(
+            _screen, neighbourhoods, self._screening, self.monitor.deadline
+        ):
+            for shortlist in batch:
+                allowed = neighbourhoods[len(shortlists)].allowed
+                self.monitor.count(
+                    np.count_nonzero(allowed) - np.count_nonzero(np.isnan(shortlist.loss))
+                )
+                shortlists.append(shortlist)
+        for _, allowed in neighbourhoods[len(shortlists) :]:
+            self.monitor.stopped = True
+            shortlists.append(Shortlist(*(part[:1] for part in Shortlist.of_all(allowed))))
+        return shortlists
+
+    def report(self, loss: float) -> None:
+        """Show this loss as the best so far, if it is."""
+        if loss < self._best_loss:
+            self._best_loss = loss
+            self.monitor.best = float(self.engine.problem.scoring.report(loss))
+
+
+def _evaluate(engine: Engine, members: Members) -> np.ndarray:
+    return engine.evaluate(members)
+
+
+def _screen(engine: Engine, neighbourhoods: list[Neighbourhood]) -> list[Shortlist]:
+    return engine.screen(neighbourhoods)
