@@ -1,1 +1,20 @@
 """Fast best-subset, interaction and stepwise selection for scikit-learn."""
+
+from importlib.metadata import version
+
+from ._models.gamlss import Family, GAMLSSRegressor
+from ._models.statsmodels import StatsmodelsEstimator
+from ._selectors.exhaustive import ExhaustiveSelector
+from ._selectors.feasible import FeasibleSolutionSelector
+from ._selectors.groups import GroupSubsetSelector
+
+__version__ = version("sklearn-fsa")
+
+__all__ = [
+    "ExhaustiveSelector",
+    "Family",
+    "FeasibleSolutionSelector",
+    "GAMLSSRegressor",
+    "GroupSubsetSelector",
+    "StatsmodelsEstimator",
+]

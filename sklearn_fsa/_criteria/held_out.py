@@ -28,6 +28,12 @@ class HeldOut:
     """Whether an interaction is scored by its gain over the same model without its top term."""
     is_information = False
 
+    @property
+    def is_users(self) -> bool:
+        """Whether the scorer is code of the user's own."""
+        module = getattr(self.scorer, "__module__", None) or ""
+        return self.scorer is not None and not module.startswith(("sklearn.", "sklearn_fsa."))
+
     def report(self, loss: Any) -> Any:
         """The score as users know it. It is its own inverse."""
         return -loss if self.metric is None or self.metric.greater_is_better else loss

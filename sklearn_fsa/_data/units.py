@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import combinations
+from functools import cached_property
+from itertools import chain, combinations
 from numbers import Integral
 from typing import Any, Self, TypeAlias
 
@@ -28,15 +29,27 @@ class Units:
 
     @classmethod
     def read(
-        cls, columns: list[str], feature_groups: Any = None, fixed_features: Any = None
+        cls,
+        columns: list[str],
+        feature_groups: Any = None,
+        fixed_features: Any = None,
+        interaction_with: Any = None,
     ) -> Self:
+        """A unit of `interaction_with` is in every model anyway, and stays a candidate."""
         names, inputs = _group_columns(columns, feature_groups)
         units = cls(names, inputs, columns, len(names))
         fixed = [
             tuple(units.find(part, "fixed_features") for part in as_list(entry))
             for entry in as_list(fixed_features)
         ]
-        return units._fixing(fixed) if fixed else units
+        required = {units.find(part, "interaction_with") for part in as_list(interaction_with)}
+        return units._fixing(fixed, required) if fixed else units
+
+    @cached_property
+    def flattened(self) -> tuple[np.ndarray, np.ndarray]:
+        """All the `inputs` end to end, and how many each unit has."""
+        counts = np.fromiter(map(len, self.inputs), np.intp, len(self.inputs))
+        return np.fromiter(chain.from_iterable(self.inputs), np.intp), counts
 
     def find(self, feature: Any, parameter: str) -> int:
         """The unit with this name, or with the column of this name or position."""
@@ -58,8 +71,8 @@ class Units:
     def columns_of(self, units: Iterable[int]) -> list[int]:
         return sorted({column for unit in units for column in self.inputs[unit]})
 
-    def _fixing(self, fixed: list[Term]) -> Self:
-        is_fixed = {unit for term in fixed for unit in term}
+    def _fixing(self, fixed: list[Term], required: set[int]) -> Self:
+        is_fixed = {unit for term in fixed for unit in term} - required
         order = sorted(range(len(self.names)), key=is_fixed.__contains__)
         place = {unit: position for position, unit in enumerate(order)}
         terms = hierarchy(tuple(sorted(place[unit] for unit in term)) for term in fixed)
@@ -142,7 +155,8 @@ def _named_groups(columns: list[str], feature_groups: Any) -> dict[str, tuple[in
     else:
         raise ValueError(
             "feature_groups must be {name: [columns]}, a list of lists of columns, or one label "
-            f"per column. It has {len(feature_groups)} entries, and X has {len(columns)} feature(s)."
+            f"per column. It has {len(feature_groups)} entries, and X has {len(columns)} "
+            "feature(s)."
         )
     return {
         str(name): tuple(

@@ -1,8 +1,5 @@
 """The engine for any estimator: fit a copy of it to each candidate's columns."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,20 +13,19 @@ from .._criteria.held_out import HeldOut
 from .._data.rows import Rows
 from .._data.subsets import Members, Subset, unpack
 from .._data.table import take_columns, take_rows
-from .._models.fitting import Fitter, has_converged, repeated_rows, takes_argument
+from .._models.fitting import (
+    Fitter,
+    call_model,
+    has_converged,
+    quietly,
+    repeated_rows,
+    takes_argument,
+)
 from .._models.linear import likelihood_model, read_coefficients, recognise, steps_of
 from .base import SCORES, Engine, Note, Problem
 from .least_squares.moments import Moments, remove_large_means
 from .least_squares.solve import leverages, spans
 from .redundancy import Twins
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    # The same warning would come from every candidate. The final fit gives it once.
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        with config_context(skip_parameter_validation=True):
-            yield
 
 
 class RefitEngine(Engine):
@@ -72,7 +68,7 @@ class RefitEngine(Engine):
         else:
             ranks, is_redundant = np.zeros(len(members)), self._twins.find(members)
         scores = np.zeros(len(members), SCORES)
-        with _quietly():
+        with quietly():
             for row, subset in enumerate(unpack(members)):
                 try:
                     scores[row] = self._record(subset, ranks[row])
@@ -83,7 +79,7 @@ class RefitEngine(Engine):
 
     def failure(self, subset: Subset) -> Exception | None:
         try:
-            with _quietly(), config_context(skip_parameter_validation=False):
+            with quietly(), config_context(skip_parameter_validation=False):
                 self._record(subset, 0)
         except Exception as error:
             return error
@@ -131,17 +127,18 @@ class RefitEngine(Engine):
         """What a metric reads, for all classes, though the training rows may have lacked one."""
         arguments = {} if offset is None else {"offset": offset}
         if response == "mean":
-            return np.asarray(fitted.predict(X, **arguments)).reshape(X.shape[0])
+            return np.asarray(call_model(fitted, "predict", X, **arguments)).reshape(X.shape[0])
         classes = self.problem.classes
         if response == "label":
-            return np.searchsorted(classes, fitted.predict(X, **arguments))
+            return np.searchsorted(classes, call_model(fitted, "predict", X, **arguments))
         if response == "ranking" and hasattr(fitted, "decision_function"):
-            if arguments and len(steps_of(fitted)) > 1:
-                fitted, X = fitted[-1], fitted[:-1].transform(X)
-            seen, unseen = np.asarray(fitted.decision_function(X, **arguments)), -np.inf
+            seen, unseen = (
+                np.asarray(call_model(fitted, "decision_function", X, **arguments)),
+                -np.inf,
+            )
             seen = np.column_stack([-seen, seen]) if seen.ndim == 1 else seen
         else:
-            seen, unseen = fitted.predict_proba(X, **arguments), 0.0
+            seen, unseen = call_model(fitted, "predict_proba", X, **arguments), 0.0
         values = np.full((len(seen), len(classes)), unseen)
         values[:, np.searchsorted(classes, fitted.classes_)] = seen
         return values[:, 1] if response == "ranking" and len(classes) == 2 else values
@@ -149,7 +146,7 @@ class RefitEngine(Engine):
     def held_out(self, members: Members) -> np.ndarray:
         """Each row's probability of the last class, from the fold that tests it: (B, n)."""
         probabilities = np.full((len(members), len(self.problem.rows.y)), np.nan)
-        with _quietly():
+        with quietly():
             for row, subset in zip(probabilities, unpack(members), strict=True):
                 X = self._columns(self.design.model_columns(subset))
                 for fitter, train, (test, rows) in self._folds:
@@ -220,10 +217,11 @@ class RefitEngine(Engine):
         return self._respond(fitted, X, response, self.problem.rows.offset)
 
     def _quasi_deviance(self, fitted: Any, X: Any) -> tuple[float, float]:
-        rows, (*scalers, model) = self.problem.rows, steps_of(fitted)
-        if hasattr(model, "_quasi_deviance"):
-            X = fitted[:-1].transform(X) if scalers else X
-            return model._quasi_deviance(X, rows.y, rows.sample_weight, rows.offset)
+        rows = self.problem.rows
+        if hasattr(steps_of(fitted)[-1], "_quasi_deviance"):
+            return call_model(
+                fitted, "_quasi_deviance", X, rows.y, rows.sample_weight, offset=rows.offset
+            )
         assert self._model is not None
         return self._model.family.quasi_deviance(
             self.problem.target, self._mean(fitted, X), rows.weights
@@ -252,7 +250,7 @@ class RefitEngine(Engine):
             return 1.0
         columns = self.design.model_columns(tuple(range(self.design.n_units)))
         rank = spans(self._moments, self.design, columns[None])[0][0]
-        with _quietly():
+        with quietly():
             fitted, X = self._fit_for_criterion(columns)
         if name == "cp":
             pearson = self.problem.rows.weights @ (self.problem.target - self._mean(fitted, X)) ** 2

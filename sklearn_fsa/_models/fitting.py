@@ -2,23 +2,64 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.rows import Rows
 from .._data.table import take_rows
-from .linear import steps_of
+from .linear import recognise, steps_of
 
 ROW_ARGUMENTS = ("sample_weight", "groups", "offset")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """The same warning would come from every candidate. The final fit gives it once."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+        config_context(skip_parameter_validation=True),
+    ):
+        yield
+
+
+def parts_of(estimator: Any) -> list[Any]:
+    """The estimator, and all those inside it."""
+    inner = estimator.get_params().values()
+    return [estimator, *(p for p in inner if hasattr(p, "get_params") and not isinstance(p, type))]
+
+
+def check_estimator_parameters(estimator: Any) -> None:
+    """An engine never calls `fit`, which is where scikit-learn would check them."""
+    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        raise TypeError(
+            f"estimator must be an instance, such as LinearRegression(), not {estimator!r}."
+        )
+    for part in parts_of(estimator):
+        if hasattr(part, "_parameter_constraints"):
+            part._validate_params()
+
+
+def seeded(estimator: Any, random_state: Any) -> Any:
+    """The estimator with a seed from `random_state`, if there is one, wherever it has none."""
+    settings = {} if random_state is None else estimator.get_params()
+    unset = [n for n, value in settings.items() if n.endswith("random_state") and value is None]
+    if not unset or recognise(estimator) is not None:
+        return estimator
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
 
 
 def accepts(estimator: Any, argument: str) -> bool:
@@ -34,8 +75,8 @@ def accepts(estimator: Any, argument: str) -> bool:
 def requesting_rows(estimator: Any) -> Any:
     """A clone whose every part asks metadata routing for the row arguments that it can use."""
     estimator = clone(estimator)
-    for part in (estimator, *estimator.get_params().values()):
-        if hasattr(part, "set_fit_request") and not isinstance(part, type):
+    for part in parts_of(estimator):
+        if hasattr(part, "set_fit_request"):
             asked = part._get_metadata_request().fit.requests
             unset = [name for name in ROW_ARGUMENTS if asked.get(name, False) is None]
             part.set_fit_request(**{name: accepts(part, name) for name in unset})
@@ -59,6 +100,7 @@ class Fitter:
             self._template = requesting_rows(estimator)
             mapping = MethodMapping().add(caller="fit", callee="fit")
             router = MetadataRouter("selector").add(model=self._template, method_mapping=mapping)
+            router.validate_metadata(method="fit", params=rows.params)
             self._arguments = dict(
                 router.route_params(caller="fit", params=given | rows.params).model.fit
             )
@@ -118,9 +160,14 @@ def takes_argument(function: Callable[..., Any], name: str) -> bool:
 
 def own_score(estimator: Any, X: Any, y: Any, **arguments: Any) -> float:
     """The scorer that asks the estimator itself."""
-    if "offset" in arguments and type(estimator) is Pipeline:
-        return own_score(estimator[-1], estimator[:-1].transform(X), y, **arguments)
-    return estimator.score(X, y, **arguments)
+    return call_model(estimator, "score", X, y, **arguments)
+
+
+def call_model(fitted: Any, method: str, X: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Call a method. Keywords reach a pipeline's last step, with metadata routing on or off."""
+    while keywords and type(fitted) is Pipeline:
+        fitted, X = fitted[-1], fitted[:-1].transform(X) if len(fitted) > 1 else X
+    return getattr(fitted, method)(X, *arguments, **keywords)
 
 
 def has_converged(fitted: Any) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import (
     GammaRegressor,
     LinearRegression,
@@ -17,6 +18,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from .._criteria.families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, Family
 
 _SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
+_COLUMNWISE = (*_SCALERS, SimpleImputer)
 _CLASSES = (LinearRegression, Ridge, LogisticRegression, PoissonRegressor, GammaRegressor)
 
 
@@ -99,6 +101,8 @@ def read_coefficients(fitted: Any, n_columns: int) -> tuple[np.ndarray, np.ndarr
     *before, last = steps_of(fitted)
     coef = getattr(last, "coef_", None)
     if coef is None or np.shape(coef)[-1] != n_columns:
+        return None
+    if not all(isinstance(step, _COLUMNWISE) for step in before):
         return None
     coef = np.atleast_2d(coef)
     intercept = np.zeros(len(coef)) + getattr(last, "intercept_", 0.0)

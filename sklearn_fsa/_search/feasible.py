@@ -18,10 +18,8 @@ def improve(starts: list[Subset], space: Space, scorer: Scorer) -> list[list[Sub
     return swap_search(starts, Exchanges(space, add=True, drop=True, swap=True), scorer)
 
 
-def random_subsets(
-    space: Space, size: int, count: int, random: np.random.RandomState
-) -> list[Subset]:
-    generator = np.random.default_rng(random.randint(2**31 - 1))
+def random_subsets(space: Space, size: int, count: int, seed: int) -> list[Subset]:
+    generator = np.random.default_rng(seed)
     forced, free = space.whole
     draws = (generator.choice(free, size - len(forced), space.repeats) for _ in range(count))
     return [tuple(sorted([*forced, *draw.tolist()])) for draw in draws]

@@ -1,0 +1,105 @@
+"""Bounds on the coefficients of a search's models, and those coefficients as columns of results."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._data.design import Design
+from .._data.subsets import Subset, pack
+from .._data.table import listing
+from .._data.units import find_column
+from .._engines.linear import LinearEngine
+from .._models.fitting import Fitter, quietly
+from .._models.linear import read_coefficients, recognise
+from .dataset import Dataset
+from .encoder import Terms
+from .results import Search
+
+
+def read_bounds(
+    lower: Any, upper: Any, data: Dataset, design: Design
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest coefficient for each column of the design."""
+    bounds = (
+        _read_bound(lower, "lower_bounds", -np.inf, data, design),
+        _read_bound(upper, "upper_bounds", np.inf, data, design),
+    )
+    if len(crossed := np.flatnonzero(bounds[0] > bounds[1])):
+        names = _design_names(data)
+        raise ValueError(
+            f"lower_bounds is above upper_bounds for {listing(names[c] for c in crossed)}."
+        )
+    if recognise(data.estimator) is None and _refit(data, (0,)) is None:
+        raise ValueError(
+            f"lower_bounds and upper_bounds need an estimator with a coef_ for each column, and "
+            f"{data.estimator!r} has none. Use a linear model, or leave the bounds out."
+        )
+    return bounds
+
+
+def _read_bound(
+    bound: Any, parameter: str, default: float, data: Dataset, design: Design
+) -> np.ndarray:
+    values = np.full(design.matrix.shape[1], default)
+    if bound is None:
+        return values
+    numbers = bound.values() if isinstance(bound, Mapping) else [bound]
+    if not all(isinstance(number, Real) and number == number for number in numbers):
+        raise ValueError(f"{parameter} must be a number or {{column: number}}, not {bound!r}.")
+    if not isinstance(bound, Mapping):
+        values[design.columns] = bound
+        return values
+    units, widths = data.units, data.encoder.widths
+    owners = np.repeat(np.arange(len(widths)), widths)
+    for feature, number in bound.items():
+        if feature in units.column_names or feature not in units.names:
+            inputs = (find_column(feature, units.column_names, parameter, units.names),)
+        else:
+            inputs = units.inputs[units.names.index(feature)]
+        values[np.flatnonzero(np.isin(owners, inputs))] = number
+    return values
+
+
+def tabulate_coefficients(subsets: list[Subset], search: Search) -> dict[str, Any]:
+    """The columns `coef` and `intercept`, or none if the estimator has no coefficients."""
+    if not subsets:
+        return {}
+    data, engine = search.data, search.scorer.engine
+    if isinstance(engine, LinearEngine):
+        columns = engine.design.columns_of(pack(subsets))
+        orders = [np.argsort(row[row >= 0]) for row in columns]
+        fits = [
+            (coef[:, order], intercept)
+            for coef, intercept, order in zip(*engine.coefficients(columns), orders, strict=True)
+        ]
+    elif _refit(data, max(subsets, key=len)) is None:
+        return {}
+    else:
+        fits = [
+            _refit(data, subset) or (np.empty((1, 0)), np.full(1, np.nan)) for subset in subsets
+        ]
+    names = [data.encoder.terms(subset).names() for subset in subsets]
+    return {
+        "coef": [
+            dict(zip(each, map(_value, coef.T), strict=False))
+            for each, (coef, _) in zip(names, fits, strict=True)
+        ],
+        "intercept": [_value(intercept) for _, intercept in fits],
+    }
+
+
+def _refit(data: Dataset, subset: Subset) -> Any:
+    X = data.encoder.terms(subset).for_estimator(data.table)
+    with quietly():
+        return read_coefficients(Fitter(data.estimator, data.rows).fit(X), X.shape[1])
+
+
+def _value(outputs: np.ndarray) -> Any:
+    """A number, or one for each class."""
+    return float(outputs[0]) if len(outputs) == 1 else outputs
+
+
+def _design_names(data: Dataset) -> list[str]:
+    return Terms(data.encoder, range(data.table.shape[1]), data.units.fixed_terms).names()

@@ -1,0 +1,83 @@
+"""The part of a selector that passes the chosen columns on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.table import Table, has_names, read_table, take_columns
+from .encoder import Encoder
+
+
+class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
+    """Unlike scikit-learn's own mixin, it keeps a frame a frame, with its dtypes and its NaN."""
+
+    support_: np.ndarray
+    _encoder: Encoder
+
+    def transform(self, X: Any) -> Any:
+        """Reduce X to the chosen columns, as they came, or to the design of the chosen terms.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_samples, n_features)
+            The columns that `fit` was given.
+
+        Returns
+        -------
+        frame, array or sparse matrix
+            Of the same kind as X. With ``interactions=True`` or a `scope`, it holds numbers: each
+            term once, products included.
+        """
+        return self._transform(X)
+
+    def _transform(self, X: Any) -> Any:
+        table, columns = self._read_new(X), np.flatnonzero(self.support_)
+        if hasattr(X, "columns"):
+            return take_columns(X, columns) if X is table else X[:, columns.tolist()]
+        if sparse.issparse(X):
+            return table[:, columns].asformat(X.format)
+        chosen = take_columns(table, columns)
+        return (
+            chosen.to_numpy(dtype=getattr(X, "dtype", object))
+            if isinstance(chosen, pd.DataFrame)
+            else chosen
+        )
+
+    def _read_new(self, X: Any) -> Table:
+        check_is_fitted(self)
+        table = read_table(self, X, reset=False)
+        # A named column that was not chosen may hold anything. Arrays follow scikit-learn's rule.
+        columns = np.flatnonzero(self.support_).tolist() if has_names(table) else None
+        self._encoder.schema.check_finite(table, columns, allow_nan=self._encoder.allows_nan)
+        return table
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def _support(self, columns: Sequence[int]) -> None:
+        self.support_ = np.zeros(self.n_features_in_, dtype=bool)
+        self.support_[list(columns)] = True
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
+    def _forget_fit(self) -> None:
+        """Leave nothing of an earlier fit, so that one that fails cannot pass for it."""
+        for name in [
+            name for name in vars(self) if name.endswith("_") and not name.startswith("_")
+        ]:
+            delattr(self, name)
+
+
+def framed_like(X: Any, values: Any, names: Sequence[str]) -> Any:
+    """New columns for the rows of X, in a frame if X is one."""
+    if isinstance(X, pd.DataFrame):
+        return pd.DataFrame(values, index=X.index, columns=names, copy=False)
+    return type(X)(dict(zip(names, values.T, strict=True))) if hasattr(X, "columns") else values

@@ -1,0 +1,121 @@
+"""The part of a selector that predicts with the best model."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metaestimators import available_if
+
+from .._models.fitting import call_model, requesting_rows
+from .columns import ColumnSelector, framed_like
+
+
+def _model_has(method: str) -> Callable[[Any], bool]:
+    return lambda selector: hasattr(getattr(selector, "_predictor", selector.estimator), method)
+
+
+class PredictingSelector(ColumnSelector):
+    """A selector that is also the regressor or classifier that it was given."""
+
+    # Under metadata routing they are used unless refused: ignoring them would change the answer.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "offset": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True, "offset": True}
+    __metadata_request__predict: ClassVar = {"offset": True}
+    __metadata_request__predict_proba: ClassVar = {"offset": True}
+    __metadata_request__predict_log_proba: ClassVar = {"offset": True}
+    __metadata_request__decision_function: ClassVar = {"offset": True}
+
+    estimator: Any
+    estimator_: Any
+    _predictor: Any
+    _terms: Any
+    """The best model's `Terms`, or anything with their `names`, `matrix` and `for_estimator`."""
+    _has_offset: bool
+    _expands: bool
+    """Whether the next step of a pipeline needs the terms' own columns, such as products."""
+
+    def _transform(self, X: Any) -> Any:
+        if not getattr(self, "_expands", False):
+            return super()._transform(X)
+        return framed_like(X, self._terms.matrix(self._read_new(X)), self._terms.names())
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns that `transform` returns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input's columns, if they are not those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        names = super().get_feature_names_out(input_features)
+        return np.array(self._terms.names(names), dtype=object) if self._expands else names
+
+    @available_if(_model_has("predict"))
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predict from all the columns of X. `offset` is needed if `fit` had one."""
+        return self._call("predict", X, offset)
+
+    @available_if(_model_has("predict_proba"))
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predict the probability of each class in `classes_`."""
+        return self._call("predict_proba", X, offset)
+
+    @available_if(_model_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predict the logarithm of each class's probability."""
+        return self._call("predict_log_proba", X, offset)
+
+    @available_if(_model_has("decision_function"))
+    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Compute the best model's decision function."""
+        return self._call("decision_function", X, offset)
+
+    @available_if(_model_has("score"))
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Return the best model's own score, whatever the `scoring`."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return self._call("score", X, offset, y, **weights)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """A classifier's labels."""
+        return self.estimator_.classes_
+
+    def _call(self, method: str, X: Any, offset: Any, *arguments: Any, **keywords: Any) -> Any:
+        table = self._read_new(X)
+        if self._has_offset and offset is None:
+            raise ValueError(
+                f"The selector was fitted with an offset, so {method} needs offset too."
+            )
+        if offset is not None and not self._has_offset:
+            raise ValueError(f"The selector was fitted without an offset, so {method} takes none.")
+        keywords |= {} if offset is None else {"offset": offset}
+        return call_model(
+            self._predictor, method, self._terms.for_estimator(table), *arguments, **keywords
+        )
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe the metadata that the selector uses itself, and passes to its estimator."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(type(self).__name__).add_self_request(self)
+        return router.add(estimator=requesting_rows(self.estimator), method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
+        tags.estimator_type = inner.estimator_type
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        for kind in filter(None, (tags.classifier_tags, tags.regressor_tags)):
+            kind.poor_score = True
+        tags.target_tags = inner.target_tags
+        tags.input_tags.sparse = inner.input_tags.sparse
+        tags.input_tags.positive_only = inner.input_tags.positive_only
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,126 @@
+"""The proven best subsets."""
+
+from typing import Any
+
+from .exact import ExactSelector
+from .interactions import InteractionSelector
+
+
+class ExhaustiveSelector(ExactSelector, InteractionSelector):
+    """Find the best subsets, or the best interactions, of all.
+
+    The search skips the subsets that a bound rules out, and its answer is always that of scoring
+    every one.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model. Any estimator works, and linear ones are scored without being refitted.
+    n_features_to_select : int, (low, high) or "auto", default="auto"
+        The number of units to choose, not counting fixed ones. With "auto" the score decides, and
+        at least one is kept unless some are fixed. `high` may be None.
+    scoring : str, callable, list, dict or None, default=None
+        A criterion such as "aic" or "bic", a scikit-learn scorer, or several, of which the first
+        decides. None is "aic" for a maximum-likelihood model ("ebic" when the size is free and
+        columns outnumber half the rows), and otherwise a cross-validated score.
+    cv : int, splitter, list of splits, "train" or None, default=None
+        The folds of a scorer. None is five.
+    feature_groups : dict, list of lists, list of labels or None, default=None
+        Columns that enter and leave together. Any other column is a unit of its own.
+    fixed_features : list or None, default=None
+        Units in every model, by name or column position. A tuple fixes that interaction.
+    n_best : int, default=10
+        The number of subsets to report.
+    per_size : bool, default=False
+        Report that many of each size.
+    interactions : bool, default=False
+        Search for one interaction, fitted with all its lower terms. The size is then its order,
+        2 by default, and the default score is its p-value.
+    quadratic : bool, default=False
+        Let a unit repeat in the interaction, as in the square ``a:a``.
+    interaction_with : list or None, default=None
+        Units that the interaction must contain.
+    min_nonmissing : int or None, default=None
+        Fit each model on its own complete rows, and skip a model with fewer than this many.
+    max_time : float, "auto" or None, default="auto"
+        Seconds after which the best so far is kept. With "auto" and no `checkpoint`, an enumeration
+        that would pass ten minutes is refused, and a pruned search stops then. None is unlimited.
+    checkpoint : path or None, default=None
+        A file that keeps the state of the search. A later `fit` of the same search resumes it.
+    n_jobs : int or None, default=None
+        The number of workers. -1 is every core.
+    verbose : int, default=0
+        1 shows a progress bar with the best score so far.
+
+    Attributes
+    ----------
+    results_ : DataFrame
+        The best subsets, best first: `features`, `size`, `score` and `note`, with `delta` under an
+        information criterion and `score_std` under cross-validation.
+    optimal_ : bool
+        Whether the search completed, which proves the result.
+    n_subsets_ : int
+        The number of subsets in the space.
+    best_features_ : tuple of str
+        The chosen units, in input order, without the fixed ones.
+    best_score_ : float
+        Their score, in its natural sign.
+    scoring_ : str
+        The name of the scoring that decided.
+    support_ : ndarray of bool
+        The input columns in the best model, fixed ones included.
+    estimator_ : estimator
+        The best model, fitted to all the rows.
+    engine_ : str
+        What scored the models: "refit" or the name of an engine.
+    n_evaluations_ : int
+        The number of models scored.
+    stop_reason_ : {"finished", "max_time"}
+        Why the search ended.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn_fsa import ExhaustiveSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> ExhaustiveSelector(LinearRegression(), scoring="bic").fit(X, y).best_features_
+    ('sex', 'bmi', 'bp', 's3', 's5')
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        n_features_to_select: Any = "auto",
+        scoring: Any = None,
+        cv: Any = None,
+        feature_groups: Any = None,
+        fixed_features: Any = None,
+        n_best: int = 10,
+        per_size: bool = False,
+        interactions: bool = False,
+        quadratic: bool = False,
+        interaction_with: Any = None,
+        min_nonmissing: int | None = None,
+        max_time: float | str | None = "auto",
+        checkpoint: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_features_to_select = n_features_to_select
+        self.scoring = scoring
+        self.cv = cv
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
+        self.n_best = n_best
+        self.per_size = per_size
+        self.interactions = interactions
+        self.quadratic = quadratic
+        self.interaction_with = interaction_with
+        self.min_nonmissing = min_nonmissing
+        self.max_time = max_time
+        self.checkpoint = checkpoint
+        self.n_jobs = n_jobs
+        self.verbose = verbose

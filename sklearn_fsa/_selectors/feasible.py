@@ -1,0 +1,222 @@
+"""Swap searches from many starts."""
+
+from collections import Counter
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state, check_scalar
+
+from .._data.subsets import Subset, pack
+from .._search.feasible import forward_selection, improve, random_subsets
+from .._search.ranking import best_first
+from .._search.scorer import Scorer, eligible_loss
+from .interactions import InteractionSelector
+from .results import Findings, Search
+
+_N_STARTS = {"least_squares": 100, "refit": 3}
+_N_STARTS_OTHERWISE = 20
+
+
+class FeasibleSolutionSelector(InteractionSelector):
+    """Find the subsets, or the interactions, that no single exchange improves.
+
+    From each start, the search makes the exchange of a chosen unit for an unchosen one that improves
+    the score most, until none does. It is the feasible solutions algorithm of Lambert et al. (2018),
+    for spaces that are too large to search in full.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model. Any estimator works, and linear ones are scored without being refitted.
+    n_features_to_select : int, (low, high) or "auto", default="auto"
+        The number of units to choose, not counting fixed ones. With "auto" the score decides, and
+        at least one is kept unless some are fixed. `high` may be None.
+    scoring : str, callable, list, dict or None, default=None
+        A criterion such as "aic" or "bic", a scikit-learn scorer, or several, of which the first
+        decides. None is "aic" for a maximum-likelihood model ("ebic" when the size is free and
+        columns outnumber half the rows), and otherwise a cross-validated score.
+    cv : int, splitter, list of splits, "train" or None, default=None
+        The folds of a scorer. None is five.
+    feature_groups : dict, list of lists, list of labels or None, default=None
+        Columns that enter and leave together. Any other column is a unit of its own.
+    fixed_features : list or None, default=None
+        Units in every model, by name or column position. A tuple fixes that interaction.
+    n_starts : int or "auto", default="auto"
+        "auto" is 100 for least squares, 20 with another engine and 3 when refitting. Without
+        interactions, one start is the answer of forward selection. The rest are random.
+    initial_features : list or None, default=None
+        A subset that takes the place of one start.
+    interactions : bool, default=False
+        Search for one interaction, fitted with all its lower terms. The size is then its order,
+        2 by default, and the default score is its p-value.
+    quadratic : bool, default=False
+        Let a unit repeat in the interaction, as in the square ``a:a``.
+    interaction_with : list or None, default=None
+        Units that the interaction must contain.
+    min_nonmissing : int or None, default=None
+        Fit each model on its own complete rows, and skip a model with fewer than this many.
+    max_time : float or None, default=None
+        Seconds after which the best so far is kept.
+    random_state : int, RandomState or None, default=None
+        Seeds the starts, and an estimator that has no seed of its own.
+    n_jobs : int or None, default=None
+        The number of workers. -1 is every core.
+    verbose : int, default=0
+        1 shows a progress bar with the best score so far.
+
+    Attributes
+    ----------
+    results_ : DataFrame
+        One row for each feasible solution, best first. `times` counts the starts that reached it.
+    starts_ : DataFrame
+        One row for each start: `start`, `solution`, `score` and `n_swaps`.
+    initial_is_feasible_ : bool or None
+        Whether no move improved `initial_features`.
+    best_features_ : tuple of str
+        The chosen units, in input order, without the fixed ones.
+    best_score_ : float
+        Their score, in its natural sign.
+    scoring_ : str
+        The name of the scoring that decided.
+    support_ : ndarray of bool
+        The input columns in the best model, fixed ones included.
+    estimator_ : estimator
+        The best model, fitted to all the rows.
+    engine_ : str
+        What scored the models: "refit" or the name of an engine.
+    n_evaluations_ : int
+        The number of models scored.
+    stop_reason_ : {"finished", "max_time"}
+        Why the search ended.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn_fsa import FeasibleSolutionSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> selector = FeasibleSolutionSelector(LinearRegression(), interactions=True, random_state=0)
+    >>> selector.fit(X, y).get_feature_names_out().tolist()
+    ['age', 's2', 'age:s2']
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        n_features_to_select: Any = "auto",
+        scoring: Any = None,
+        cv: Any = None,
+        feature_groups: Any = None,
+        fixed_features: Any = None,
+        n_starts: int | str = "auto",
+        initial_features: Any = None,
+        interactions: bool = False,
+        quadratic: bool = False,
+        interaction_with: Any = None,
+        min_nonmissing: int | None = None,
+        max_time: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_features_to_select = n_features_to_select
+        self.scoring = scoring
+        self.cv = cv
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
+        self.n_starts = n_starts
+        self.initial_features = initial_features
+        self.interactions = interactions
+        self.quadratic = quadratic
+        self.interaction_with = interaction_with
+        self.min_nonmissing = min_nonmissing
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.n_starts != "auto":
+            check_scalar(self.n_starts, "n_starts", Integral, min_val=1)
+
+    def _search(self, search: Search) -> Findings:
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        initial = self._read_initial(search)
+        paths = {
+            label: improve(self._starts(search, scorer, initial, seed), search.space, scorer)
+            for label, scorer in search.scorers.items()
+        }
+        times = Counter(path[-1] for each in paths.values() for path in each)
+        scorer, ends = search.scorer, list(times)
+        scores = scorer.final_scores(ends)
+        loss = eligible_loss(scores, scorer.allows_redundant)
+        loss[~search.space.contains(pack(ends))] = np.inf
+        order = best_first(pack(ends), loss, scorer.engine.tolerance)
+        first, *_ = paths.values()
+        self.initial_is_feasible_ = len(first[0]) == 1 if initial else None
+        self.starts_ = _tabulate_starts(paths, search, dict(zip(ends, scores["loss"], strict=True)))
+        subsets = [ends[place] for place in order]
+        return Findings(subsets, scores[order], {"times": [times[subset] for subset in subsets]})
+
+    def _read_initial(self, search: Search) -> list[Subset]:
+        if self.initial_features is None:
+            return []
+        space = search.space
+        subset = search.data.units.find_candidates(self.initial_features, "initial_features")
+        if not space.repeats and len(set(subset)) < len(subset):
+            raise ValueError(
+                "initial_features names a unit twice. Only quadratic=True allows that."
+            )
+        if not space.low <= len(subset) <= space.high:
+            sizes = f"{space.low} to {space.high}" if space.low < space.high else space.low
+            raise ValueError(
+                f"initial_features has {len(subset)} units, but n_features_to_select allows {sizes}."
+            )
+        if Counter(space.required) - Counter(subset):
+            raise ValueError("initial_features must include the units of interaction_with.")
+        return [subset]
+
+    def _starts(
+        self, search: Search, scorer: Scorer, initial: list[Subset], seed: int
+    ) -> list[Subset]:
+        count: Any = self.n_starts
+        if count == "auto":
+            count = _N_STARTS.get(scorer.engine.name, _N_STARTS_OTHERWISE)
+        starts, size = list(initial), search.space.low
+        if not self.interactions and count > len(starts):
+            starts.append(forward_selection(search.space, scorer)[-1])
+            size = len(starts[-1])
+        return starts + random_subsets(search.space, size, count - len(starts), seed)
+
+    def _describe_search(self) -> str:
+        return f"{len(self.starts_)} starts reached {len(self.results_)} feasible solution(s)."
+
+
+def _tabulate_starts(
+    paths: dict[str, list[list[Subset]]], search: Search, deciding: dict[Subset, float]
+) -> pd.DataFrame:
+    """Each start's score is by the scoring that it ran under."""
+    every = [path for each in paths.values() for path in each]
+    scores = []
+    for label, scorer in search.scorers.items():
+        ends = [path[-1] for path in paths[label]]
+        loss = (
+            np.array([deciding[end] for end in ends])
+            if scorer is search.scorer
+            else scorer.final_scores(ends)["loss"]
+        )
+        scores.append(scorer.engine.problem.scoring.report(np.where(np.isinf(loss), np.nan, loss)))
+    columns = {
+        "start": search.names([path[0] for path in every]),
+        "solution": search.names([path[-1] for path in every]),
+        "score": np.concatenate(scores),
+        "n_swaps": np.array([len(path) - 1 for path in every]),
+    }
+    if len(paths) > 1:
+        columns["scoring"] = [label for label, each in paths.items() for _ in each]
+    return pd.DataFrame(columns)
