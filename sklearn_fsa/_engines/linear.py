@@ -165,14 +165,15 @@ class LinearEngine(Engine):
         return predictor.mT
 
     def held_out(self, members: Members) -> np.ndarray:
-        """Each row's probability of the last class, from the fold that tests it: (B, n)."""
-        assert isinstance(self.problem.scoring, HeldOut)
+        """Each row's probability of the positive class, from the fold that tests it: (B, n)."""
+        scoring = self.problem.scoring
+        assert isinstance(scoring, HeldOut)
         columns = self.design.columns_of(members)
         probabilities = np.full((len(members), len(self.y)), np.nan)
-        for moments, (_, test) in zip(self.training, self.problem.scoring.folds, strict=True):
+        for moments, (_, test) in zip(self.training, scoring.folds, strict=True):
             _, coef, intercept, _ = self.solve(moments, columns)
             predictor = self._predict(moments, test, columns, coef, intercept)
-            probabilities[:, test] = self.model.family.mean(predictor)[..., -1]
+            probabilities[:, test] = self.model.family.mean(predictor)[..., scoring.positive]
         return probabilities
 
     def coefficients(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

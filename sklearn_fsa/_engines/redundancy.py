@@ -20,6 +20,15 @@ class Twins:
         """Whether each subset has a unit whose every column is constant or repeats another's."""
         return np.array([self._has_twin(subset) for subset in unpack(members)], dtype=bool)
 
+    def originals(self) -> list[int]:
+        """The units with a column that varies and repeats none of an earlier unit's."""
+        seen, units = set(self._fixed), []
+        for unit in range(self._design.n_units):
+            if new := set(map(self._fingerprint, self._design.unit_columns((unit,)))) - seen:
+                seen |= new
+                units.append(unit)
+        return units
+
     def _has_twin(self, subset: tuple[int, ...]) -> bool:
         for unit in set(subset).difference(self._units):
             self._units[unit] = set(map(self._fingerprint, self._design.unit_columns((unit,))))

@@ -144,7 +144,8 @@ class RefitEngine(Engine):
         return values[:, 1] if response == "ranking" and len(classes) == 2 else values
 
     def held_out(self, members: Members) -> np.ndarray:
-        """Each row's probability of the last class, from the fold that tests it: (B, n)."""
+        """Each row's probability of the positive class, from the fold that tests it: (B, n)."""
+        assert isinstance(self.problem.scoring, HeldOut)
         probabilities = np.full((len(members), len(self.problem.rows.y)), np.nan)
         with quietly():
             for row, subset in zip(probabilities, unpack(members), strict=True):
@@ -153,7 +154,7 @@ class RefitEngine(Engine):
                     fitted = fitter.fit(take_rows(X, train))
                     row[test] = self._respond(
                         fitted, take_rows(X, test), "probability", rows.offset
-                    )[:, -1]
+                    )[:, self.problem.scoring.positive]
         return probabilities
 
     @cached_property

@@ -44,6 +44,11 @@ class Monitor:
     def elapsed(self) -> float:
         return time.time() - self.started
 
+    def announce(self, text: str) -> None:
+        """Print a line above the progress bar, if there is one."""
+        if self._bar is not None:
+            self._bar.write(text, file=self._bar.fp)
+
     def must_stop(self) -> bool:
         """Whether time is up. Ask only with work left, since yes marks the search as cut short."""
         self.stopped = self.stopped or time.time() >= self.deadline
