@@ -97,7 +97,7 @@ class Engine(ABC):
     is_cheap = True
     """Whether evaluating a subset again costs less than keeping track of its record."""
     screens = False
-    """Whether `screen` does better than listing every move."""
+    """Whether it has `screen` for this problem."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -108,7 +108,7 @@ class Engine(ABC):
 
     def screen(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
         """Leave out the moves that are certain to lose. Staying put is kept, if it is allowed."""
-        return [Shortlist.of_all(neighbourhood.allowed) for neighbourhood in neighbourhoods]
+        raise NotImplementedError
 
     def failure(self, subset: Subset) -> Exception | None:
         """The error behind this subset's NaN loss, if there was one."""

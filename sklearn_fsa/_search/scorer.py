@@ -87,7 +87,7 @@ class Scorer:
     def screen(self, neighbourhoods: list[Neighbourhood]) -> list[Shortlist]:
         """Each neighbourhood's shortlist. Those that there was no time for list only their first move."""
         if not self.engine.screens:
-            return self.engine.screen(neighbourhoods)
+            return [Shortlist.of_all(allowed) for _, allowed in neighbourhoods]
         shortlists: list[Shortlist] = []
         for batch in self.workers.in_batches(
             _screen, neighbourhoods, self._screening, self.monitor.deadline
