@@ -7,6 +7,7 @@ from ._models.statsmodels import StatsmodelsEstimator
 from ._selectors.exhaustive import ExhaustiveSelector
 from ._selectors.feasible import FeasibleSolutionSelector
 from ._selectors.groups import GroupSubsetSelector
+from ._selectors.phalanx import PhalanxEnsembleClassifier
 
 __version__ = version("sklearn-fsa")
 
@@ -16,5 +17,6 @@ __all__ = [
     "FeasibleSolutionSelector",
     "GAMLSSRegressor",
     "GroupSubsetSelector",
+    "PhalanxEnsembleClassifier",
     "StatsmodelsEstimator",
 ]

@@ -1,0 +1,311 @@
+"""An ensemble of classifiers on disjoint groups of columns."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import FitFailedWarning
+from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.rows import Rows
+from .._data.subsets import Subset
+from .._data.table import read_table
+from .._engines.redundancy import Twins
+from .._models.fitting import check_estimator_parameters, seeded
+from .._runtime.monitor import Monitor
+from .._runtime.parallel import Pace, Workers
+from .._search.group_scorer import CachedGroupScorer
+from .._search.phalanx import Partition, Stages, form_phalanxes, union
+from .columns import ColumnSelector
+from .dataset import Dataset, read_units
+from .final import fit_final
+from .phalanx_judge import build_judge
+
+_FEWER = "The work grows with the square of the number of groups: join columns in feature_groups."
+
+
+class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
+    """Rank a rare class with an ensemble of classifiers, each on its own group of columns.
+
+    Columns that do better in one model than in two are merged into a *phalanx*, and those that add
+    nothing are screened out. The prediction is the mean of the phalanxes' probabilities. It is the
+    method of Tomal, Welch and Zamar (2015). `transform` keeps the columns of the final phalanxes.
+
+    Parameters
+    ----------
+    estimator : classifier or None, default=None
+        The model of each phalanx. It needs `predict_proba`. None is a random forest of 500 trees.
+    scoring : str or scorer, default="ahr"
+        A metric of ranks alone: "ahr", "ie", "top1", "rkl", "roc_auc", "average_precision", or
+        `make_scorer` of such a metric.
+    cv : int, splitter, list of splits or None, default=None
+        The folds that give each row its held-out probability. With None, a forest is scored out of
+        bag, unless `fit` is given `groups`, and any other model on five stratified folds.
+    feature_groups : dict, list of lists, list of labels or None, default=None
+        The groups to start from. Any other column is a group of its own. From g groups, the search
+        fits up to about g² models.
+    alpha : float, default=0.95
+        A group must score as well as this quantile of random rankings.
+    n_simulations : int, default=1000
+        The number of random rankings.
+    merge_threshold : float, default=1.0
+        Two groups merge while the score of their mean, over that of one model on both, is below
+        this. A lower value gives more and smaller phalanxes.
+    pos_label : label or None, default=None
+        The class to rank first. None is the rarer one.
+    random_state : int, RandomState or None, default=None
+        Seeds the random rankings, and an estimator that has no seed of its own.
+    n_jobs : int or None, default=None
+        The number of workers. -1 is every core.
+    verbose : int, default=0
+        1 shows a progress bar with the best score of one model so far.
+
+    Attributes
+    ----------
+    phalanxes_ : list of tuple of str
+        The columns of each final phalanx, in input order.
+    stages_ : DataFrame
+        For each column, the number of its group at each stage: `initial`, `filtered`, `merged` and
+        `final`. Numbers start at 1, and 0 is screened out.
+    phalanx_scores_ : ndarray of shape (n_phalanxes,)
+        The score of each phalanx's held-out probabilities.
+    oob_predictions_ : ndarray of shape (n_samples, n_phalanxes)
+        Each row's held-out probability of `pos_label_`. NaN for a row that has no weight, or that
+        no fold tests.
+    best_score_ : float
+        The score of their mean. It guided the search, so it is optimistic.
+    chance_scores_ : tuple of float
+        The median score of the random rankings, and the score that a group had to reach.
+    estimators_ : list of classifiers
+        The model of each phalanx, fitted to all the rows.
+    classes_ : ndarray of shape (2,)
+        The labels.
+    pos_label_ : label
+        The class that is ranked first.
+    scoring_ : str
+        The name of the scoring.
+    support_ : ndarray of bool
+        The input columns in the final phalanxes.
+    engine_ : str
+        What gave the held-out probabilities: "forest", "glm" or "refit".
+    n_evaluations_ : int
+        The number of models scored.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from sklearn_fsa import PhalanxEnsembleClassifier
+    >>> X = np.random.default_rng(0).uniform(size=(2000, 5))
+    >>> y = (X[:, :2] > 0.8).all(axis=1) | (X[:, 2:4] > 0.8).all(axis=1)
+    >>> tree = DecisionTreeClassifier(max_depth=2)
+    >>> PhalanxEnsembleClassifier(tree, random_state=0).fit(X, y).phalanxes_
+    [('x0', 'x1'), ('x2', 'x3')]
+    """
+
+    # Under metadata routing they are used unless refused: ignoring them would change the answer.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True}
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        scoring: Any = "ahr",
+        cv: Any = None,
+        feature_groups: Any = None,
+        alpha: float = 0.95,
+        n_simulations: int = 1000,
+        merge_threshold: float = 1.0,
+        pos_label: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.scoring = scoring
+        self.cv = cv
+        self.feature_groups = feature_groups
+        self.alpha = alpha
+        self.n_simulations = n_simulations
+        self.merge_threshold = merge_threshold
+        self.pos_label = pos_label
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Form the phalanxes, and fit the estimator to each.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_samples, n_features)
+            The columns. A text or category column is one unit.
+        y : array-like of shape (n_samples,)
+            Two labels, matched to X by position.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How often each row was observed. Weights reach both the fit and the score.
+        groups : array-like of shape (n_samples,), default=None
+            Groups of rows, which folds keep whole.
+
+        Returns
+        -------
+        self
+        """
+        self._forget_fit()
+        self._check_parameters()
+        rng, table = check_random_state(self.random_state), read_table(self, X, reset=True)
+        rows = Rows.read(self, table.shape[0], y, sample_weight, groups)
+        data = Dataset.read(seeded(self._base_model, rng), table, rows, read_units(table, self))
+        judge = build_judge(data, self.scoring, self.cv, self.pos_label)
+        with Monitor(None, self.verbose, f"{_FEWER} Set verbose=1 to watch it.") as monitor:
+            with Workers(judge, self.n_jobs, judge.engine.prefers) as workers:
+                scorer = CachedGroupScorer(workers, monitor)
+                stages = self._search(scorer, monitor, rng.randint(2**31 - 1))
+                self._record(stages, scorer, data)
+            self.n_evaluations_ = monitor.n_evaluations
+        _warn_of_failures(scorer, data)
+        self._adopt(stages.final, data)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict the mean of the phalanxes' probabilities of each class in `classes_`."""
+        return np.mean(self._each_proba(X), axis=0)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the more probable class. To find a rare one, rank by `predict_proba` instead."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def predict_phalanxes(self, X: Any) -> np.ndarray:
+        """Predict each phalanx's probability of `pos_label_`: (n_samples, n_phalanxes)."""
+        return np.column_stack([each[:, self._positive] for each in self._each_proba(X)])
+
+    def summary(self) -> str:
+        """Describe the stages, and each phalanx with its score, as text."""
+        check_is_fitted(self)
+        counts, (median, critical) = self.stages_.max(), self.chance_scores_
+        where = f"on {self._n_folds} fold(s)" if self._n_folds else "out of bag"
+        phalanxes = enumerate(zip(self.phalanx_scores_, self.phalanxes_, strict=True), start=1)
+        lines = [
+            f"{type(self).__name__} of {' '.join(repr(self._base_model).split())}",
+            f"Of {counts['initial']} group(s), {counts['filtered']} passed screening. Merging left "
+            f"{counts['merged']}, and the ensemble has {counts['final']}.",
+            f"Scored {self.n_evaluations_:,} models by {self.scoring_} {where}, with the "
+            f"{self.engine_} engine.",
+            f"Random rankings have median {median:.4g}, and a group had to reach {critical:.4g}.",
+            "",
+            f"{'phalanx':>8} {'score':>10}  columns",
+            *(f"{n:>8} {score:>10.4g}  {', '.join(names)}" for n, (score, names) in phalanxes),
+            f"{'ensemble':>8} {self.best_score_:>10.4g}",
+        ]
+        return "\n".join(lines)
+
+    @property
+    def _base_model(self) -> Any:
+        return RandomForestClassifier(500) if self.estimator is None else self.estimator
+
+    def _check_parameters(self) -> None:
+        check_estimator_parameters(model := self._base_model)
+        if not (is_classifier(model) and hasattr(model, "predict_proba")):
+            raise ValueError(
+                f"estimator must be a classifier with predict_proba, and {model!r} is not. "
+                "CalibratedClassifierCV gives probabilities to a classifier that has none."
+            )
+        check_scalar(self.alpha, "alpha", Real, min_val=0, max_val=1)
+        check_scalar(self.n_simulations, "n_simulations", Integral, min_val=1)
+        check_scalar(self.merge_threshold, "merge_threshold", Real, min_val=0)
+
+    def _search(self, scorer: CachedGroupScorer, monitor: Monitor, seed: int) -> Stages:
+        judge, design = scorer.judge, scorer.judge.problem.design
+        groups = tuple(zip(Twins(design).originals()))
+        most = len(groups) ** 2
+        monitor.announce(f"{len(groups):,} groups need up to {most:,} models. {_FEWER}")
+        monitor.completed = lambda: monitor.n_evaluations / max(most, 1)
+        groups = _that_fit(groups, scorer)
+        chance = judge.chance(self.alpha, self.n_simulations, seed)
+        self.chance_scores_ = tuple(float(judge.score(gain)) for gain in chance)
+        stages = form_phalanxes(groups, scorer, chance, self.merge_threshold)
+        monitor.completed = lambda: 1.0
+        if stages.final:
+            return stages
+        warnings.warn(
+            "No group of columns beats a random ranking, so one phalanx holds all the columns. It "
+            "may well predict nothing. Add rows of the rare class, or lower alpha.",
+            stacklevel=3,
+        )
+        units = (unit for unit in range(design.n_units) if (unit,) not in scorer.failed)
+        return stages._replace(final=(tuple(units),))
+
+    def _record(self, stages: Stages, scorer: CachedGroupScorer, data: Dataset) -> None:
+        judge, units = scorer.judge, data.units
+        initial = tuple(zip(range(units.n_candidates)))
+        self.stages_ = pd.DataFrame(0, pd.Index(units.column_names), ["initial", *stages._fields])
+        for place, groups in enumerate([initial, *stages]):
+            for number, group in enumerate(groups, start=1):
+                self.stages_.iloc[units.columns_of(group), place] = number
+        self.phalanxes_ = [_column_names(group, data) for group in stages.final]
+        self.phalanx_scores_ = judge.score(scorer.alone(stages.final))
+        held_out = scorer.probabilities(stages.final)
+        self.best_score_ = float(judge.score(judge.gains(held_out.mean(axis=0)[None]))[0])
+        self.oob_predictions_ = np.full((len(data.is_kept), len(held_out)), np.nan)
+        self.oob_predictions_[data.is_kept] = np.where(judge.is_tested, held_out, np.nan).T
+        self.classes_, self._positive = judge.problem.classes, judge.scoring.positive
+        self.pos_label_ = self.classes_.tolist()[self._positive]
+        self.scoring_, self.engine_ = judge.scoring.name, judge.engine.name
+        self._n_folds = len(judge.scoring.folds)
+
+    def _adopt(self, phalanxes: Partition, data: Dataset) -> None:
+        self._encoder, self._terms = data.encoder, [data.encoder.terms(p) for p in phalanxes]
+        with Workers((data, self.engine_ == "glm"), self.n_jobs, "threads") as workers:
+            batches = workers.in_batches(_fit_each, phalanxes, Pace())
+            self.estimators_ = [fitted for batch in batches for fitted in batch]
+        self._support(data.units.columns_of(union(phalanxes)))
+
+    def _each_proba(self, X: Any) -> list[np.ndarray]:
+        table = self._read_new(X)
+        models = zip(self.estimators_, self._terms, strict=True)
+        return [model.predict_proba(terms.for_estimator(table)) for model, terms in models]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self._base_model).input_tags
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        tags.input_tags.positive_only = inner.positive_only
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _that_fit(groups: Partition, scorer: CachedGroupScorer) -> Partition:
+    """Without the groups whose own model fails. If all do, the estimator's error is raised."""
+    if groups and np.isnan(scorer.alone(groups)).all():
+        raise scorer.judge.failure(groups[-1]) or ValueError(
+            "Every group's model scored NaN. Check that the estimator's probabilities are finite."
+        )
+    return tuple(group for group in groups if group not in scorer.failed)
+
+
+def _warn_of_failures(scorer: CachedGroupScorer, data: Dataset) -> None:
+    if scorer.failed:
+        cause = scorer.judge.failure(example := min(scorer.failed))
+        warnings.warn(
+            f"{len(scorer.failed)} candidate models failed or scored NaN, and were left out. One "
+            f"was {_column_names(example, data)}{f': {cause!r}' if cause else '.'}",
+            FitFailedWarning,
+            stacklevel=3,
+        )
+
+
+def _column_names(group: Subset, data: Dataset) -> tuple[str, ...]:
+    return tuple(data.units.column_names[column] for column in data.units.columns_of(group))
+
+
+def _fit_each(shared: tuple[Dataset, bool], phalanxes: Partition) -> list[Any]:
+    data, by_engine = shared
+    tables = (data.encoder.terms(phalanx).for_estimator(data.table) for phalanx in phalanxes)
+    return [fit_final(data, X, by_engine=by_engine)[0] for X in tables]
