@@ -72,6 +72,14 @@ class Neighbourhood(NamedTuple):
     subset: Subset
     allowed: np.ndarray
 
+    def split(self, size: int) -> list["Neighbourhood"]:
+        """Parts of about `size` moves, or larger where that would make very many."""
+        moves, parts = np.flatnonzero(self.allowed), []
+        for some in np.array_split(moves, min(len(moves) // size + 1, 256)):
+            parts.append(Neighbourhood(self.subset, np.zeros_like(self.allowed)))
+            parts[-1].allowed.flat[some] = True
+        return parts
+
 
 class Shortlist(NamedTuple):
     """The moves of a neighbourhood that may be its best, as rows and columns of `allowed`."""
@@ -86,6 +94,14 @@ class Shortlist(NamedTuple):
         drops, adds = np.nonzero(allowed)
         return cls(drops, adds, np.full(len(drops), np.nan))
 
+    def destinations(self, subset: Subset, n_units: int) -> list[Subset]:
+        """Where each move leads from `subset`."""
+        remainders = {drop: subset[:drop] + subset[drop + 1 :] for drop in set(self.drops.tolist())}
+        return [
+            remainders[drop] if add == n_units else tuple(sorted((*remainders[drop], add)))
+            for drop, add in zip(self.drops.tolist(), self.adds.tolist(), strict=True)
+        ]
+
 
 class Engine(ABC):
     """Scores subsets of one problem's units. It pickles, and threads may share it."""
@@ -98,6 +114,8 @@ class Engine(ABC):
     """Whether evaluating a subset again costs less than keeping track of its record."""
     screens = False
     """Whether it has `screen` for this problem."""
+    screen_size: int | None = None
+    """How many moves to screen at once, if a whole neighbourhood may take too long."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

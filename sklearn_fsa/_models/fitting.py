@@ -50,6 +50,8 @@ def check_estimator_parameters(estimator: Any) -> None:
     for part in parts_of(estimator):
         if hasattr(part, "_parameter_constraints"):
             part._validate_params()
+        if hasattr(part, "_check_as_candidate"):
+            part._check_as_candidate()
 
 
 def seeded(estimator: Any, random_state: Any) -> Any:

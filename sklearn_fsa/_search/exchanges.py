@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data.subsets import Space, Subset, pack
-from .._engines.base import Neighbourhood, Note, Shortlist
+from .._engines.base import Neighbourhood, Note
 from .ranking import best_first
 from .scorer import Scorer
 
@@ -61,7 +61,10 @@ class Exchanges:
 
     def _best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
         shortlists = scorer.screen([Neighbourhood(state, self.allowed(state)) for state in states])
-        rivals = [self._destinations(*pair) for pair in zip(states, shortlists, strict=True)]
+        rivals = [
+            each.destinations(state, self.space.n_units)
+            for state, each in zip(states, shortlists, strict=True)
+        ]
         losses = np.concatenate([shortlist.loss for shortlist in shortlists])
         if len(unknown := np.flatnonzero(np.isnan(losses))):
             everyone = [subset for subsets in rivals for subset in subsets]
@@ -69,15 +72,9 @@ class Exchanges:
         each = np.split(losses, np.cumsum([len(subsets) for subsets in rivals])[:-1])
         return [self._choose(*case, scorer) for case in zip(states, rivals, each, strict=True)]
 
-    def _destinations(self, subset: Subset, shortlist: Shortlist) -> list[Subset]:
-        nothing = self.space.n_units
-        remainders = {
-            drop: subset[:drop] + subset[drop + 1 :] for drop in set(shortlist.drops.tolist())
-        }
-        return [
-            remainders[drop] if add == nothing else tuple(sorted((*remainders[drop], add)))
-            for drop, add in zip(shortlist.drops.tolist(), shortlist.adds.tolist(), strict=True)
-        ]
+    def _precedence(self, rival: Subset) -> Subset:
+        """The key that orders tied subsets of one size."""
+        return rival
 
     def _choose(
         self, subset: Subset, rivals: list[Subset], losses: np.ndarray, scorer: Scorer
@@ -90,7 +87,7 @@ class Exchanges:
             rivals[place]
             for place in np.flatnonzero(losses <= least + scorer.engine.tolerance(least))
         ]
-        best = min(tied, key=lambda rival: (len(rival), rival != subset, rival))
+        best = min(tied, key=lambda rival: (len(rival), rival != subset, self._precedence(rival)))
         if len(best) >= self.space.low:
             scorer.report(least)
         return None if best == subset else best

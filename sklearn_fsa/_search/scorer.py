@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,14 @@ class Scorer:
         """Each neighbourhood's shortlist. Those that there was no time for list only their first move."""
         if not self.engine.screens:
             return [Shortlist.of_all(allowed) for _, allowed in neighbourhoods]
+        if self.engine.screen_size is None:
+            return self._screen_each(neighbourhoods)
+        splits = [each.split(self.engine.screen_size) for each in neighbourhoods]
+        found = iter(self._screen_each([part for parts in splits for part in parts]))
+        columns = (zip(*islice(found, len(parts)), strict=True) for parts in splits)
+        return [Shortlist(*map(np.concatenate, each)) for each in columns]
+
+    def _screen_each(self, neighbourhoods: list[Neighbourhood]) -> list[Shortlist]:
         shortlists: list[Shortlist] = []
         for batch in self.workers.in_batches(
             _screen, neighbourhoods, self._screening, self.monitor.deadline

@@ -163,7 +163,9 @@ class SubsetSelector(PredictingSelector):
         scorings = self._read_scorings(reader)
         problem = self._problem(data, scorings)
         with ExitStack() as stack:
-            engines = [self._engine(replace(problem, scoring=scoring)) for scoring in scorings]
+            engines = [
+                self._engine(replace(problem, scoring=scoring), data) for scoring in scorings
+            ]
             workers = [stack.enter_context(Workers(e, self.n_jobs, e.prefers)) for e in engines]
             scorers = dict(zip(reader.labels, (Scorer(w, monitor) for w in workers), strict=True))
             yield Search(data, self._space(sizes, problem, data), scorers, self._interacts)
@@ -178,7 +180,7 @@ class SubsetSelector(PredictingSelector):
             data.estimator, data.encoder.design(data.table, named=named), data.rows, scorings[0]
         )
 
-    def _engine(self, problem: Problem) -> Engine:
+    def _engine(self, problem: Problem, data: Dataset) -> Engine:
         return build_engine(problem)
 
     def _space(self, sizes: Sizes, problem: Problem, data: Dataset) -> Space:

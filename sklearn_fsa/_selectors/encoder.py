@@ -94,7 +94,9 @@ class Terms:
         if self.encoder.form is not Form.CODED:
             return [schema.names[column] for column in self.inputs]
         names = schema.coded_names(self.inputs)
-        return _distinct(names + [":".join(names[c] for c in product) for product in self.products])
+        return distinct_names(
+            names + [":".join(names[c] for c in product) for product in self.products]
+        )
 
     def matrix(self, table: Table) -> Matrix:
         return append_products(self.encoder.columns(table, self.inputs), self.products)
@@ -106,7 +108,7 @@ class Terms:
         return matrix
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
     """Prime the later of two equal names, as for the product `a:b` beside a column of that name."""
     seen: dict[str, None] = {}
     for name in names:

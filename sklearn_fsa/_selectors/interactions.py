@@ -39,7 +39,7 @@ class InteractionSelector(SubsetSelector):
             name = "quadratic" if self.quadratic else "interaction_with"
             raise ValueError(f"{name} shapes an interaction, so it needs interactions=True.")
 
-    def _engine(self, problem: Problem) -> Engine:
+    def _engine(self, problem: Problem, data: Dataset) -> Engine:
         return build_expanded_engine(
             problem, interactions=self._interacts, min_rows=self.min_nonmissing
         )

@@ -82,6 +82,8 @@ class ScoringReader:
             ):
                 return replace(self._default_held_out(), is_gain=self.interactions)
             scoring = "interaction_pvalue" if self.interactions else self.default_criterion
+        if isinstance(scoring, Criterion):
+            return replace(self.criterion(scoring.name), penalty=scoring.penalty)
         if callable(scoring):
             known = next((name for name in METRICS if _is_scorer(scoring, name)), None)
             if known is None:
@@ -98,7 +100,7 @@ class ScoringReader:
             raise ValueError(
                 "scoring='interaction_pvalue' tests an interaction, so it needs interactions=True."
             )
-        if name not in self._suitable_criteria():
+        if ("aic" if name == "gaic" else name) not in self._suitable_criteria():
             raise self._unsuitable(name)
         if self.own_rows and name not in _FOR_ANY_ROWS:
             raise ValueError(
