@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import chain, groupby, product
+from itertools import chain, combinations, groupby, product
 from typing import Any, Self
 
 import numpy as np
@@ -90,18 +90,45 @@ def product_columns(term: Term, factors: dict[int, Any]) -> list[tuple[Any, ...]
     ]
 
 
-def multiply(matrix: Matrix, products: Sequence[tuple[int, ...]]) -> np.ndarray:
-    """A dense column for each tuple of the matrix's columns: their product."""
+def multiply(
+    matrix: Matrix, products: Sequence[tuple[int, ...]], *, centred: bool = False
+) -> np.ndarray:
+    """A dense column for each tuple of the matrix's columns: their product.
+
+    Beside all its lower terms, a product of `centred` factors spans the same model, and keeps the
+    digits that factors far from zero would lose.
+    """
     needed = sorted(set(chain.from_iterable(products)))
-    values = dict(zip(needed, np.ascontiguousarray(dense(matrix[:, needed]).T), strict=True))
+    factors = np.ascontiguousarray(dense(matrix[:, needed]).T)
+    if centred:
+        factors = factors - np.nanmean(factors, axis=1, keepdims=True)
+    values = dict(zip(needed, factors, strict=True))
     result = np.empty((len(products), matrix.shape[0]))
     for row, columns in zip(result, products, strict=True):
         row[:] = reduce(np.multiply, [values[column] for column in columns])
     return result.T
 
 
-def append_products(matrix: Matrix, products: Sequence[tuple[int, ...]]) -> Matrix:
+def append_products(
+    matrix: Matrix, products: Sequence[tuple[int, ...]], *, centred: bool = False
+) -> Matrix:
     if not products:
         return matrix
-    parts = [matrix, multiply(matrix, products)]
+    parts = [matrix, multiply(matrix, products, centred=centred)]
     return sparse.hstack(parts, format="csc") if sparse.issparse(matrix) else np.hstack(parts)
+
+
+def uncentre(coef: np.ndarray, matrix: Matrix, products: Sequence[tuple[int, ...]]) -> np.ndarray:
+    """Turn coefficients for centred products into those for plain ones, by multiplying them out.
+
+    The last axis of `coef` is the intercept, the matrix's columns, and then the products.
+    """
+    means = np.asarray(matrix.mean(axis=0)).ravel()
+    monomials = [(), *zip(range(len(means))), *products]
+    plain = coef.copy()
+    for place, factors in enumerate(products, start=1 + len(means)):
+        for n_kept in range(len(factors)):
+            for kept in combinations(range(len(factors)), n_kept):
+                lower = monomials.index(tuple(factors[i] for i in kept))
+                plain[..., lower] += coef[..., place] * np.prod(-means[np.delete(factors, kept)])
+    return plain

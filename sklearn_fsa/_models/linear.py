@@ -142,6 +142,12 @@ def likelihood_model(estimator: Any) -> Any:
     return last if is_ours and all(isinstance(step, _SCALERS) for step in scalers) else None
 
 
+def ignores_shifts(estimator: Any) -> bool:
+    """Whether its fit depends only on what its columns span together with a constant."""
+    model = recognise(estimator)
+    return model.intercept and not model.ridge if model else is_maximum_likelihood(estimator)
+
+
 def is_maximum_likelihood(estimator: Any) -> bool:
     if (model := recognise(estimator)) is not None:
         return model.is_maximum_likelihood

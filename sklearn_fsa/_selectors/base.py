@@ -18,6 +18,7 @@ from .._data.table import read_table
 from .._engines.base import Engine, Problem
 from .._engines.choice import build_engine
 from .._models.fitting import check_estimator_parameters, seeded
+from .._models.linear import ignores_shifts
 from .._runtime.monitor import Monitor
 from .._runtime.parallel import Workers
 from .._search.scorer import Scorer
@@ -37,6 +38,7 @@ class SubsetSelector(PredictingSelector):
     max_time: Any
     n_jobs: int | None
     verbose: int
+    _reads_coefficients = False
     _advice = "Set max_time to bound it, or verbose=1 to watch it."
 
     def fit(
@@ -176,9 +178,9 @@ class SubsetSelector(PredictingSelector):
     def _problem(self, data: Dataset, scorings: list[Scoring]) -> Problem:
         # A user's own scorer may well look for columns by name.
         named = any(isinstance(s, HeldOut) and s.is_users for s in scorings)
-        return Problem(
-            data.estimator, data.encoder.design(data.table, named=named), data.rows, scorings[0]
-        )
+        centred = ignores_shifts(data.estimator) and not (named or self._reads_coefficients)
+        design = data.encoder.design(data.table, named=named, centred=centred)
+        return Problem(data.estimator, design, data.rows, scorings[0])
 
     def _engine(self, problem: Problem, data: Dataset) -> Engine:
         return build_engine(problem)
@@ -202,7 +204,9 @@ class SubsetSelector(PredictingSelector):
         self._terms = data.encoder.terms(self._subsets[row], interactions=self._interacts)
         data = data.complete_for(self._terms) if self._has_own_rows else data
         X = self._terms.for_estimator(data.table)
-        self.estimator_, self._predictor = fit_final(data, X, by_engine=self._by_engine)
+        self.estimator_, self._predictor = fit_final(
+            data, X, self._terms.products, by_engine=self._by_engine
+        )
         self.best_features_ = self.results_["features"].iloc[row]
         self.best_score_ = float(self.results_["score"].iloc[row])
         self._support(self._terms.inputs)

@@ -38,6 +38,9 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _transform(self, X: Any) -> Any:
         table, columns = self._read_new(X), np.flatnonzero(self.support_)
+        if has_names(table) and not hasattr(self, "feature_names_in_"):
+            named = take_columns(table, columns)
+            return named.set_axis(self.get_feature_names_out(), axis="columns")
         if hasattr(X, "columns"):
             return take_columns(X, columns) if X is table else X[:, columns.tolist()]
         if sparse.issparse(X):

@@ -44,7 +44,7 @@ class Encoder:
             return self.schema.widths()
         return np.ones(len(self.schema.names), dtype=np.intp)
 
-    def design(self, table: Table, *, named: bool = False) -> Design:
+    def design(self, table: Table, *, named: bool = False, centred: bool = False) -> Design:
         """Every unit's columns, and then the fixed products."""
         units, widths = self.units, self.widths
         inputs, counts = units.flattened
@@ -52,7 +52,7 @@ class Encoder:
         unit_widths = np.add.reduceat(widths[inputs], np.cumsum(counts) - counts)
         n_free = unit_widths[: units.n_candidates].sum()
         whole = Terms(self, range(len(widths)), units.fixed_terms)
-        matrix = append_products(self.columns(table), whole.products)
+        matrix = append_products(self.columns(table), whole.products, centred=centred)
         fixed = np.append(columns[n_free:], np.arange(len(columns), matrix.shape[1]))
         names = whole.names() if named and self.keeps_names else None
         return Design(matrix, columns[:n_free], unit_widths[: units.n_candidates], fixed, names)

@@ -88,6 +88,8 @@ class GroupSubsetSelector(ExactSelector):
     ('sex', 'body', 'lipids')
     """
 
+    _reads_coefficients = True
+
     def __init__(
         self,
         estimator: Any,

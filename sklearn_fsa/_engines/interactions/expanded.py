@@ -15,7 +15,7 @@ from ..._data.design import Design, multiply, product_columns
 from ..._data.subsets import Members, Subset, pack, sizes_of, unpack
 from ..._data.table import dense
 from ..._data.units import Term, hierarchy
-from ..._models.linear import is_maximum_likelihood, recognise
+from ..._models.linear import ignores_shifts, recognise
 from ..base import Engine, Note, Problem, new_scores
 from ..choice import build_engine
 from ..least_squares.moments import in_blocks
@@ -34,12 +34,7 @@ class ExpandedEngine(Engine):
         self.design, self.interactions, self.min_rows = problem.design, interactions, min_rows
         model = recognise(problem.estimator)
         self.is_gaussian = model is not None and model.family == GAUSSIAN
-        # With all its lower terms, a product of centred factors spans the same model, far more stably.
-        self._centres = interactions and (
-            model.intercept and not model.ridge
-            if model
-            else is_maximum_likelihood(problem.estimator)
-        )
+        self._centres = interactions and ignores_shifts(problem.estimator)
         no_units = replace(
             self.design,
             matrix=self.design.matrix[:, :0],
