@@ -3,13 +3,11 @@
 import ast
 import keyword
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from .formula_terms import Factor, FormulaTerm, Part, Smooth, alias, quote
+from .formula_terms import Factor, FormulaTerm, Part, Smooth, alias, quote, with_distinct_names
 
 _TOKEN = re.compile(
     r"""
@@ -40,7 +38,14 @@ class FormulaReader:
 
     def every_unit(self) -> Part:
         """Each group, and each column outside the groups, as a linear term."""
-        return tuple(FormulaTerm.of(self._variable(self._positions[name])) for name in self._units)
+        return tuple(self.product([name]) for name in self._units)
+
+    def product(self, names: Sequence[str]) -> FormulaTerm:
+        """The term that multiplies these columns or groups."""
+        factors = [self._variable(self._positions[name]) for name in names]
+        for factor in factors:
+            self._mentioned.setdefault(factor, len(self._mentioned))
+        return FormulaTerm.of(*sorted(factors, key=self._mentioned.__getitem__))
 
     def read(self, formula: str, parameters: Sequence[str], argument: str) -> list[Part]:
         """One part for each parameter. `argument` names the formula in errors."""
@@ -56,7 +61,7 @@ class FormulaReader:
             parts = [self._part(text) for text in texts]
         except ValueError as error:
             raise ValueError(f"Cannot use {argument}={formula!r}: {error}.") from None
-        return _with_distinct_names(parts) + [()] * (len(parameters) - len(parts))
+        return with_distinct_names(parts) + [()] * (len(parameters) - len(parts))
 
     def _split(self, formula: str) -> list[str]:
         """The parts in formulaic's syntax, with aliases for columns and with dots written out."""
@@ -175,12 +180,3 @@ def _numbers(node: ast.expr) -> Any:
         case ast.Tuple(items) | ast.List(items) | ast.Call(ast.Name("c"), items):
             return [_numbers(item) for item in items]
     return None
-
-
-def _with_distinct_names(parts: list[Part]) -> list[Part]:
-    """Spell out the terms whose names clash, such as a column called a:b beside that product."""
-    counts = Counter(term.name for term in {term for part in parts for term in part})
-    return [
-        tuple(replace(term, name=term.source) if counts[term.name] > 1 else term for term in part)
-        for part in parts
-    ]

@@ -46,15 +46,30 @@ class Coding:
     names: list[str]
     penalties: np.ndarray
     """The diagonal of each roughness penalty, of shape (penalties, columns)."""
+    allows_nan: bool
 
     @classmethod
     def learn(
-        cls, blocks: Iterable[Block], schema: Schema, table: Table, weights: np.ndarray
+        cls,
+        blocks: Iterable[Block],
+        schema: Schema,
+        table: Table,
+        weights: np.ndarray,
+        *,
+        allows_nan: bool = False,
+        whole: "Coding | None" = None,
     ) -> tuple[Self, np.ndarray]:
-        """The coding, and the matrix of the training rows."""
+        """The coding, and the matrix of the training rows.
+
+        If these are some of the rows of `whole`, its levels are kept, though they may not occur.
+        """
         distinct = list(dict.fromkeys(blocks))
         coders = {f: FactorCoder(f) for block in distinct for f in block.term.factors}
-        coded = _code(distinct, coders, schema, table, weights)
+        if whole is not None:
+            coders = {factor: FactorCoder(factor, whole.coders[factor].levels) for factor in coders}
+        coded = _code(
+            distinct, coders, Columns(schema, table, _inputs(distinct), allows_nan), weights
+        )
         ends = np.cumsum([0, *(len(block.labels) for block in coded)]).tolist()
         columns = dict(zip(distinct, map(range, ends, ends[1:]), strict=True))
         penalties = [np.empty((0, ends[-1]))] + [
@@ -63,27 +78,29 @@ class Coding:
             if block.penalties is not None
         ]
         names = [label for block in coded for label in block.labels]
-        return cls(schema, coders, columns, names, np.vstack(penalties)), _stack(coded, table)
+        coding = cls(schema, coders, columns, names, np.vstack(penalties), allows_nan)
+        return coding, _stack(coded, table)
 
     def matrix(self, table: Table, blocks: Sequence[Block] | None = None) -> np.ndarray:
         """The columns of all blocks, or of these. Only their inputs are read."""
         chosen = list(self.columns) if blocks is None else blocks
-        return _stack(_code(chosen, self.coders, self.schema, table), table)
+        columns = Columns(self.schema, table, _inputs(chosen), self.allows_nan)
+        return _stack(_code(chosen, self.coders, columns), table)
 
     def columns_of(self, blocks: Iterable[Block]) -> tuple[int, ...]:
         return tuple(column for block in blocks for column in self.columns[block])
 
 
+def _inputs(blocks: Sequence[Block]) -> list[int]:
+    return inputs_of(block.term for block in blocks)
+
+
 def _code(
     blocks: Sequence[Block],
     coders: dict[Factor, FactorCoder],
-    schema: Schema,
-    table: Table,
+    columns: Columns,
     weights: np.ndarray | None = None,
 ) -> list[Coded]:
-    if not blocks:
-        return []
-    columns = Columns(schema, table, inputs_of(block.term for block in blocks))
     needed = dict.fromkeys(factor for block in blocks for factor in block.term.factors)
     factors = {factor: coders[factor](columns, weights) for factor in needed}
     return [_multiply(block, factors) for block in blocks]

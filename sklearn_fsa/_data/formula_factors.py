@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -35,11 +35,11 @@ class Coded:
 class Columns:
     """Some columns of a table, coded once for all the factors that use them."""
 
-    def __init__(self, schema: Schema, table: Table, inputs: list[int]) -> None:
+    def __init__(self, schema: Schema, table: Table, inputs: list[int], allows_nan: bool) -> None:
         self.schema = schema
-        matrix = dense(schema.matrix(table, inputs))
+        matrix = dense(schema.matrix(table, inputs)) if inputs else np.empty((0, 0))
         if not np.isfinite(matrix).all():
-            schema.check_finite(table, inputs)
+            schema.check_finite(table, inputs, allow_nan=allows_nan)
         blocks = np.split(matrix, np.cumsum(schema.widths()[inputs]), axis=1)
         self._blocks = dict(zip(inputs, blocks, strict=False))
 
@@ -51,11 +51,14 @@ class Columns:
             reference = f"{name}[{levels[0]}]" if len(levels) > 1 else name
         return Coded(matrix, labels, reference)
 
+    def are_missing(self, inputs: tuple[int, ...]) -> np.ndarray:
+        return np.any([np.isnan(self._blocks[column][:, 0]) for column in inputs], axis=0)
+
     def values(self, column: int) -> np.ndarray:
         block = self._blocks[column]
         if column not in self.schema.levels:
             return block[:, 0]
-        codes = block @ np.arange(1, block.shape[1] + 1)
+        codes = np.nan_to_num(block) @ np.arange(1, block.shape[1] + 1)
         return self.schema.levels[column].to_numpy()[codes.astype(np.intp)]
 
 
@@ -64,8 +67,8 @@ class FactorCoder:
     """Codes one factor. The first call, which has the weights, is on the training rows."""
 
     factor: Factor
+    levels: pd.Index | None = None
     _transforms: dict[str, Any] = field(default_factory=dict)
-    _levels: pd.Index | None = None
     _margins: list["FactorCoder"] = field(default_factory=list)
     _basis: SmoothBasis | None = None
 
@@ -77,8 +80,14 @@ class FactorCoder:
         values = self._evaluate(columns)
         if isinstance(values, Mapping):
             values = np.column_stack([v for k, v in values.items() if not str(k).startswith("__")])
-        values = np.asarray(values)
-        return self._numbers(values) if values.dtype.kind in "biuf" else self._dummies(values)
+        values, is_missing = np.asarray(values), columns.are_missing(self.factor.inputs)
+        if values.shape[:1] != is_missing.shape:
+            raise ValueError(f"The term {self.factor.name} must give a value for each row.")
+        known = values[~is_missing]
+        coded = self._numbers(known) if values.dtype.kind in "biuf" else self._dummies(known)
+        matrix = np.full((len(values), len(coded.labels)), np.nan)
+        matrix[~is_missing] = coded.matrix
+        return replace(coded, matrix=matrix)
 
     def _evaluate(self, columns: Columns) -> Any:
         from formulaic.transforms import TRANSFORMS
@@ -94,9 +103,7 @@ class FactorCoder:
 
     def _numbers(self, values: np.ndarray) -> Coded:
         name = self.factor.name
-        if values.ndim == 0:
-            raise ValueError(f"The term {name} is one number. It must give a value for each row.")
-        matrix = values.reshape(len(values), -1).astype(np.float64)
+        matrix = (values[:, None] if values.ndim == 1 else values).astype(np.float64)
         if n_rows := np.count_nonzero(~np.isfinite(matrix).all(axis=1)):
             raise ValueError(
                 f"The term {name} is NaN or infinite in {n_rows} rows. Change the "
@@ -106,15 +113,15 @@ class FactorCoder:
 
     def _dummies(self, values: np.ndarray) -> Coded:
         name = self.factor.name
-        if self._levels is None:
-            self._levels = pd.Index(np.unique(values), dtype=object)
-        codes = self._levels.get_indexer(values)
+        if self.levels is None:
+            self.levels = pd.Index(np.unique(values), dtype=object)
+        codes = self.levels.get_indexer(values)
         if len(unseen := np.unique(values[codes < 0])):
             raise ValueError(
                 f"The term {name} has levels that were not seen in fit: {listing(unseen)}. "
-                f"Map them to one of {listing(self._levels)}."
+                f"Map them to one of {listing(self.levels)}."
             )
-        labels = [f"{name}[{str(level).removesuffix('.0')}]" for level in self._levels]
+        labels = [f"{name}[{str(level).removesuffix('.0')}]" for level in self.levels]
         matrix = codes[:, None] == np.arange(1, max(len(labels), 2))
         return Coded(matrix.astype(np.float64), labels[1:] or labels, labels[0])
 

@@ -2,8 +2,10 @@
 
 import keyword
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Self, TypeAlias
 
 
@@ -53,9 +55,10 @@ class FormulaTerm:
     def is_smooth(self) -> bool:
         return self.factors[0].smooth is not None
 
-    def contains(self, other: "FormulaTerm") -> bool:
-        """Whether `other` is one of this term's lower terms."""
-        return len(other.factors) < len(self.factors) and set(other.factors) < set(self.factors)
+    def hierarchy(self) -> list["FormulaTerm"]:
+        """The lower terms, and then this one."""
+        orders = range(1, len(self.factors))
+        return [*(self.of(*some) for k in orders for some in combinations(self.factors, k)), self]
 
 
 Part: TypeAlias = tuple[FormulaTerm, ...]
@@ -82,3 +85,12 @@ def quote(name: str) -> str:
 def alias(position: int) -> str:
     """The name that formulaic sees, so that it never parses or evaluates a column's own."""
     return f"_column{position}_"
+
+
+def with_distinct_names(parts: list[Part]) -> list[Part]:
+    """Spell out the terms whose names clash, such as a column called a:b beside that product."""
+    counts = Counter(term.name for term in {term for part in parts for term in part})
+    return [
+        tuple(replace(term, name=term.source) if counts[term.name] > 1 else term for term in part)
+        for part in parts
+    ]

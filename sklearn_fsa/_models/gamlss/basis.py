@@ -38,12 +38,12 @@ class Basis:
         # The triangular factor has the columns' lengths and angles, in few rows.
         self._triangle = np.linalg.qr((self.values[:-1] * np.sqrt(shares)).T, mode="r")
         free = np.r_[self.constant, np.flatnonzero(self._is_free[:n_columns])]
-        self._is_well_conditioned = self._pivots(free)[0].min() > _WELL_CONDITIONED
+        self.is_well_conditioned = self._pivots(free)[0].min() > _WELL_CONDITIONED
 
     def span(self, columns: Columns) -> Span:
         """Leave out the unpenalised columns that add nothing to the ones before them."""
         rows = np.array([self.constant, *columns])
-        if self._is_well_conditioned:
+        if self.is_well_conditioned:
             return Span(rows)
         free, penalised = rows[self._is_free[rows]], rows[~self._is_free[rows]]
         pivots, triangle = self._pivots(free)
@@ -57,6 +57,10 @@ class Basis:
         mixing = np.eye(len(kept))
         mixing[: len(free), : len(free)] = np.linalg.inv(triangle * np.sign(triangle[0, 0]))
         return Span(kept, mixing)
+
+    def rank(self, columns: Columns) -> int:
+        """How many of the columns are fitted."""
+        return len(self.span(columns).rows) - 1
 
     def _pivots(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         triangle = np.linalg.qr(self._triangle[:, rows], mode="r")

@@ -12,6 +12,8 @@ from .smoothing import Smoothing
 
 _STRIDE = 3.0  # The most that the log of a scale or a shape moves in one step.
 _MAX_HALVINGS = 30
+_FAR = 12.0
+_UNINFORMED = 1e6  # The variance of a standardised coefficient.
 TOLERANCE = 1e-9
 
 
@@ -98,20 +100,38 @@ class Descent:
         self.shrinkage = self.smoothing.shrinkage(self.batch.penalties)
         return is_settled
 
+    def is_separated(self) -> np.ndarray:
+        """Whether each model's first predictor has run off in a direction that no row informs on."""
+        found, response = np.zeros(len(self.coef), dtype=bool), self.likelihood.response
+        if not (response.family.is_discrete and response.links[0].is_logarithmic):
+            return found
+        distances = np.abs(self.batch.predictors(self.coef)[0] - self.likelihood.intercepts()[0])
+        if (is_far := distances.max(axis=1) > _FAR).any():
+            far, own = self[is_far], self.batch.slices[0]
+            information = far.information(far.derivatives(observed=False))[:, own, own]
+            variances = np.einsum("mii->mi", invert(information))
+            is_padding = ~far.batch.designs[0].any(axis=2)
+            found[is_far] = ~((variances < _UNINFORMED) | is_padding).all(axis=1)
+        return found
+
     def _allow_for_leverage(self, derivatives: Derivatives, matrix: np.ndarray) -> None:
-        """In a model with smooths, integrate out the location when estimating the scale, as REML does.
+        """In a model with smooths, fit the scale to the errors that new rows would have.
 
         Otherwise the location can run through an isolated row while the scale shrinks to nothing
-        around it. The integral adds log det(information on the location) to the deviance. `tilt`
-        is that term's gradient.
+        around it. A squared residual falls short of a new row's squared error by twice the
+        leverage, so its row counts that much less in the scale's normalising term, as in Mallows'
+        Cp. `tilt` is the gradient of what this takes away.
         """
         (location, scale), designs = self.batch.slices[:2], self.batch.designs
         variance = ((invert(matrix[:, location, location]) @ designs[0]) * designs[0]).sum(axis=1)
         has_smooths = self.batch.penalties.any(axis=(1, 2))
-        leverage = variance * derivatives.expected[0, 0] * has_smooths[:, None]
+        weights = np.maximum(self.likelihood.weights, 1)  # The leverage is of one observation.
+        leverage = variance * derivatives.expected[0, 0] / weights * has_smooths[:, None]
         slope = self.likelihood.log_precision_slope(self.predictors())
-        self.tilt[:, scale] = (designs[1] @ (slope * leverage)[..., None])[..., 0]
-        self.stiffness = slope**2 * leverage * (1 - leverage) / 2
+        # A row that counted for less than nothing would send the scale to infinity.
+        counts = np.maximum(1 - 2 * leverage, (1 - leverage) / 8)
+        self.tilt[:, scale] = (designs[1] @ (weights * slope * (1 - counts))[..., None])[..., 0]
+        self.stiffness = weights * slope**2 * leverage * (1 - leverage) ** 2
 
     def _shorten(self, step: np.ndarray) -> np.ndarray:
         """Keep a step from leaping to where the likelihood is flat in a scale or a shape."""

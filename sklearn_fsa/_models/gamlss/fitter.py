@@ -11,6 +11,7 @@ from .batch import Batch
 from .descent import TOLERANCE, Descent
 from .likelihood import Likelihood
 from .linalg import invert, penalise
+from .race import Race
 
 Model: TypeAlias = tuple[Columns, ...]
 """The columns of each parameter's predictor."""
@@ -27,11 +28,13 @@ class Fit(NamedTuple):
     coef: list[np.ndarray]
     shrinkage: list[np.ndarray]
     """The diagonal penalty on `coef`."""
+    coef_df: list[np.ndarray]
     deviance: float
     df: float
     n_iter: int
     converged: bool
     collapsed: bool
+    separated: bool
 
 
 class Fitter:
@@ -43,15 +46,24 @@ class Fitter:
         self._cycle = [self._all[k : k + 1] for k in self._all]
         self._blocks = self._cycle if method == "rs" else [self._all]
 
-    def fit(self, models: Sequence[Model], parent: Fit | None = None) -> list[Fit]:
-        """Fit the models, starting from the predictors of `parent` if there is one."""
+    def fit(self, models: Sequence[Model]) -> list[Fit]:
+        """Fit each model from a fresh start."""
+        fits = self.race(models, None, None)
+        return [fits[number] for number in range(len(models))]
+
+    def race(
+        self, models: Sequence[Model], parent: Fit | None, race: Race | None
+    ) -> dict[int, Fit]:
+        """Start from the predictors of `parent`, and return the fits that finish, by number."""
         found = {columns: self.basis.span(columns) for columns in {c for m in models for c in m}}
         spans = [[found[columns] for columns in model] for model in models]
-        width = max(sum(len(span.rows) for span in model) for model in spans)
-        size = max(1, _BATCH_CELLS // (width * len(self.likelihood.y)))
+        widths = np.array([sum(len(span.rows) for span in model) for model in spans], np.intp)
+        size = max(1, _BATCH_CELLS // (widths.max(initial=1) * len(self.likelihood.y)))
+        fits: dict[int, Fit] = {}
         with np.errstate(all="ignore"):  # A step too far has an infinite deviance, and is halved.
-            batches = [self._fit(spans[i : i + size], parent) for i in range(0, len(spans), size)]
-        return [fit for batch in batches for fit in batch]
+            for numbers in np.split(np.arange(len(spans)), range(size, len(spans), size)):
+                fits.update(self._fit(spans, numbers, widths, parent, race) if spans else ())
+        return fits
 
     def covariance(self, model: Model, fit: Fit) -> np.ndarray:
         """The inverse of the penalised expected information on the coefficients of `fit`."""
@@ -62,24 +74,33 @@ class Fitter:
         mixing = block_diag(*(np.eye(len(rows)) if mix is None else mix for rows, mix in spans))
         return mixing @ invert(penalise(gram, np.concatenate(fit.shrinkage)))[0] @ mixing.T
 
-    def _fit(self, spans: list[list[Span]], parent: Fit | None) -> list[Fit]:
-        descent = self._start(Batch.stack(self.basis, spans), parent)
-        fits: dict[int, Fit] = {}
-        numbers, last_gain = np.arange(len(spans)), np.zeros(len(spans))
+    def _fit(
+        self,
+        spans: list[list[Span]],
+        numbers: np.ndarray,
+        widths: np.ndarray,
+        parent: Fit | None,
+        race: Race | None,
+    ) -> Iterator[tuple[int, Fit]]:
+        descent = self._start(Batch.stack(self.basis, [spans[i] for i in numbers]), parent)
+        last_gain = np.zeros(len(numbers))
         for n_iter in range(1, self.max_iter + 1):
             is_settled, gain, promise = self._iterate(descent, smooths=n_iter > 1)
             # If the gains go on shrinking at this rate, gain**2 / (last_gain - gain) is left.
             is_close = (gain < 1e-4) & (gain**2 < TOLERANCE * (last_gain - gain))
             is_done = is_settled & (is_close | (gain < TOLERANCE))
             leaves, last_gain = is_done | (n_iter == self.max_iter), gain
-            if leaves.any():
-                done, converged = numbers[leaves].tolist(), (is_done & (promise < 0.01))[leaves]
-                found = _collect(descent[leaves], [spans[i] for i in done], n_iter, converged)
-                fits.update(zip(done, found, strict=True))
-                if leaves.all():
-                    break
-                descent, numbers, last_gain = descent[~leaves], numbers[~leaves], gain[~leaves]
-        return [fits[number] for number in range(len(spans))]
+            is_lost = np.zeros(len(numbers), dtype=bool)
+            if race is not None:
+                is_lost = race.is_lost(descent, numbers, widths[numbers], gain, promise)
+            if (ends := leaves & ~is_lost).any():
+                done, converged = numbers[ends].tolist(), (is_done & (promise < 0.01))[ends]
+                found = _collect(descent[ends], [spans[i] for i in done], n_iter, converged)
+                yield from zip(done, found, strict=True)
+            if not (stays := ~(leaves | is_lost)).any():
+                break
+            if not stays.all():
+                descent, numbers, last_gain = descent[stays], numbers[stays], gain[stays]
 
     def _start(self, batch: Batch, parent: Fit | None) -> Descent:
         eta = self.likelihood.constant_predictors() if parent is None else self._predictors(parent)
@@ -125,23 +146,27 @@ def _collect(
     descent: Descent, spans: list[list[Span]], n_iter: int, converged: np.ndarray
 ) -> Iterator[Fit]:
     collapsed = descent.likelihood.is_collapsed(descent.predictors())
-    shrunk = np.zeros(len(spans))  # The degrees of freedom that the penalties take away.
+    separated = descent.is_separated()
+    df = np.ones(descent.coef.shape)
     if descent.shrinkage.any():
         covariance = invert(descent.information(descent.derivatives(observed=False)))
-        shrunk = np.einsum("mii,mi->m", covariance, descent.shrinkage)
+        df = descent.smoothing.df(descent.batch.penalties, descent.coef, covariance)
     for i, model in enumerate(spans):
-        coef, shrinkage = [], []
+        coef, shrinkage, coef_df = [], [], []
         for (rows, mixing), padded in zip(model, descent.batch.slices, strict=True):
             own = slice(padded.start, padded.start + len(rows))
             coef.append(descent.coef[i, own] if mixing is None else mixing @ descent.coef[i, own])
             shrinkage.append(descent.shrinkage[i, own])
+            coef_df.append(df[i, own])
         yield Fit(
             [span.rows for span in model],
             coef,
             shrinkage,
+            coef_df,
             deviance=float(descent.deviance[i]),
-            df=sum(map(len, coef)) - float(shrunk[i]),
+            df=float(sum(each.sum() for each in coef_df)),
             n_iter=n_iter,
             converged=bool(converged[i] and not collapsed[i]),
             collapsed=bool(collapsed[i]),
+            separated=bool(separated[i]),
         )

@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.formula import FormulaReader
-from ..._data.formula_terms import Part, inputs_of
+from ..._data.formula_terms import Part, inputs_of, spell
 from ..._data.rows import Rows, read_numbers
 from ..._data.table import Schema, Table, column_names, listing, read_table
 from .catalogue import get_family
@@ -232,6 +232,14 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(f"links must be a dict such as {{'mu': 'log'}}, not {self.links!r}.")
         return list(get_family(self.family).links)
 
+    def _check_as_candidate(self) -> None:
+        self._check_parameters()
+        if self.formula is not None:
+            raise ValueError(
+                f"A selector chooses the terms, so its GAMLSSRegressor cannot have formula="
+                f"{self.formula!r}. Give that to StepwiseGAICSelector, as scope or fixed_features."
+            )
+
     def _fit_null(self, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the intercepts alone. Predictions then read only the number of rows of X."""
         parts = [()] * len(self._check_parameters())
@@ -241,21 +249,32 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
 
     def _fit_parts(self, schema: Schema, table: Table, parts: Sequence[Part], rows: Rows) -> Self:
         rows.check_target(classes=False)
-        training = Training(self, schema, table, parts, rows)
-        [fit] = training.fitter.fit([training.model])
-        if not fit.converged:
+        training = Training(self, schema, table, parts, rows, self.method)
+        [fit] = training.fitter.fit([training.model(parts)])
+        if fit.separated or not fit.converged:
             warnings.warn(self._why_not_converged(fit), ConvergenceWarning, stacklevel=3)
-        return self._store(training, fit)
+        return self._store(training, parts, fit)
 
-    def _store(self, training: Training, fit: Fit) -> Self:
-        self._response, self._coding = training.response, training.coding
-        self._has_offset = training.fitter.likelihood.offset is not None
-        self.family_ = training.response.family
-        self._predictors = dict(zip(self.family_.links, training.predictors(fit), strict=True))
-        self.coefficients_ = {name: p.table["coef"] for name, p in self._predictors.items()}
+    def _carrying(self, training: Training, parts: Sequence[Part], fit: Fit, table: Table) -> Self:
+        """A copy that has a fit which was made elsewhere, for tables like this one."""
+        other = type(self)(**self.get_params(deep=False) | {"formula": spell(parts)})
+        read_table(other, table, reset=True)
+        return other._store(training, parts, fit)
+
+    def _store(self, training: Training, parts: Sequence[Part], fit: Fit) -> Self:
+        likelihood = training.fitter.likelihood
+        self._response, self._coding = likelihood.response, training.coding
+        self._has_offset, self.family_ = likelihood.offset is not None, likelihood.family
+        predictors = training.predictors(parts, fit)
+        self._predictors = dict(zip(self.family_.links, predictors, strict=True))
         self.deviance_, self.df_ = fit.deviance, fit.df
         self.converged_, self.n_iter_ = fit.converged, fit.n_iter
         return self
+
+    @property
+    def coefficients_(self) -> dict[str, pd.Series]:
+        check_is_fitted(self)
+        return {name: predictor.table["coef"] for name, predictor in self._predictors.items()}
 
     @property
     def term_df_(self) -> dict[str, pd.Series]:
@@ -263,6 +282,11 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         return {name: predictor.term_df() for name, predictor in self._predictors.items()}
 
     def _why_not_converged(self, fit: Fit) -> str:
+        if fit.separated:
+            return (
+                "The terms show separation: they predict some rows perfectly, so some coefficients "
+                "have no finite estimate. The deviance is at its limit."
+            )
         if fit.collapsed:
             return (
                 "The likelihood has no maximum: the model fits some rows exactly, and shrinks the "

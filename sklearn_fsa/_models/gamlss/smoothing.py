@@ -53,11 +53,37 @@ class Smoothing:
         self.last_step, self.level = level - self.level, level
         return (is_settled | (level != moved)).all(axis=1)
 
+    def df(self, penalties: np.ndarray, coef: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        """Each coefficient's effective degrees of freedom, with the cost of choosing smoothness.
+
+        That cost is the first-order one of Wood, Pya and Säfken (2016), within their upper bound.
+        """
+        weighted, shrinkage = np.exp(self.level)[..., None] * penalties, self.shrinkage(penalties)
+        shrunk = np.einsum("mii->mi", covariance) * shrinkage
+        bounds = np.maximum(shrunk - (shrinkage[:, None] @ covariance**2)[:, 0] * shrinkage, 0)
+        free, cost, moves, inverse = _curvature(weighted, coef, covariance)
+        pulls = weighted * coef[:, None]
+        shifts = pulls @ covariance  # How the coefficients move with the log of each parameter.
+        changes = _inner(shifts, pulls) - _inner(shifts * shrinkage[:, None], shifts)
+        extra = 2 * (_scaled(changes, np.maximum(free, cost), moves) * inverse).sum(axis=(1, 2))
+        share = np.minimum(extra / (bounds.sum(axis=1) + _TINY), 1)
+        return 1 - shrunk + share[:, None] * bounds
+
 
 def _newton_step(
     penalties: np.ndarray, coef: np.ndarray, covariance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A step towards log(free / cost) = 0 for each of the weighted penalties, and `free`."""
+    free, cost, moves, inverse = _curvature(penalties, coef, covariance)
+    size = np.sqrt(np.maximum(free, cost))
+    step = (inverse @ (moves * size * np.log(free / cost))[..., None])[..., 0] / size
+    return np.clip(moves * step, -_LARGEST_STEP, _LARGEST_STEP), free
+
+
+def _curvature(
+    penalties: np.ndarray, coef: np.ndarray, covariance: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """`free`, `cost`, whether each penalty can move, and the inverse of the scaled Hessian."""
     shares = penalties / (penalties.sum(axis=1, keepdims=True) + _TINY)
     pulls = penalties * coef[:, None]
     variances = np.einsum("mii->mi", covariance)[:, None]
@@ -70,10 +96,7 @@ def _newton_step(
         _inner(pulls @ covariance, pulls), cost, moves
     )
     values, vectors = np.linalg.eigh(np.nan_to_num(slopes))
-    inverse = _inner(vectors / np.maximum(values, _FLATTEST)[:, None], vectors)
-    size = np.sqrt(np.maximum(free, cost))
-    step = (inverse @ (moves * size * np.log(free / cost))[..., None])[..., 0] / size
-    return np.clip(moves * step, -_LARGEST_STEP, _LARGEST_STEP), free
+    return free, cost, moves, _inner(vectors / np.maximum(values, _FLATTEST)[:, None], vectors)
 
 
 def _inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:

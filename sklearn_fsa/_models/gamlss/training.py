@@ -27,8 +27,12 @@ class Predictor:
     level: float
     centre: np.ndarray
     coef: np.ndarray
-    table: pd.DataFrame
-    """The intercept and each column: `term`, `is_smooth`, `coef`, `std_error` and `df`."""
+    details: dict[str, Any]
+    """The intercept and each column: `name`, `term`, `is_smooth`, `coef`, `std_error` and `df`."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.details).set_index("name").rename_axis(None)
 
     def contributions(self, coding: Coding, table: Table) -> np.ndarray:
         """What each column adds to `level`, for each row."""
@@ -46,47 +50,55 @@ class Predictor:
         return "\n".join(lines + [f"{term}: {df:.2f} effective df" for term, df in smooths.items()])
 
 
+def make_fitter(
+    settings: Any, matrix: np.ndarray, penalties: np.ndarray, rows: Rows, method: str
+) -> Fitter:
+    """`settings` is a `GAMLSSRegressor`, whose formula and method are not read."""
+    if rows.y.ndim != 1:
+        raise ValueError(f"y must have one column, but its shape is {rows.y.shape}.")
+    if penalties.size:
+        check_frequency_weights(rows.sample_weight)
+    y = np.asarray(rows.y, dtype=np.float64)
+    response = Response(get_family(settings.family), settings.links, y, rows.weights)
+    likelihood = Likelihood(response, y, rows.weights, rows.offset)
+    return Fitter(likelihood, Basis(matrix, penalties, rows.weights), method, settings.max_iter)
+
+
 class Training:
     """The training rows, coded once for every model within some terms."""
 
     def __init__(
-        self, settings: Any, schema: Schema, table: Table, parts: Sequence[Part], rows: Rows
+        self,
+        settings: Any,
+        schema: Schema,
+        table: Table,
+        parts: Sequence[Part],
+        rows: Rows,
+        method: str,
+        whole: Coding | None = None,
     ) -> None:
-        """`settings` is a `GAMLSSRegressor`, whose formula is not read."""
-        if rows.y.ndim != 1:
-            raise ValueError(f"y must have one column, but its shape is {rows.y.shape}.")
         if not rows.weights.all():
             counted = np.flatnonzero(rows.weights)
             table, rows = take_rows(table, counted), rows[counted]
-        self.blocks = [blocks_of(part) for part in parts]
-        every_block = [block for part in self.blocks for block in part]
-        self.coding, matrix = Coding.learn(every_block, schema, table, rows.weights)
-        if self.coding.penalties.size:
-            check_frequency_weights(rows.sample_weight)
-        self.response = Response(get_family(settings.family), settings.links, rows.y, rows.weights)
-        self.fitter = Fitter(
-            Likelihood(self.response, rows.y, rows.weights, rows.offset),
-            Basis(matrix, self.coding.penalties, rows.weights),
-            settings.method,
-            settings.max_iter,
-        )
+        blocks = [block for part in parts for block in blocks_of(part)]
+        self.coding, matrix = Coding.learn(blocks, schema, table, rows.weights, whole=whole)
+        self.fitter = make_fitter(settings, matrix, self.coding.penalties, rows, method)
 
-    @property
-    def model(self) -> Model:
-        """The model with every term."""
-        return tuple(map(self.coding.columns_of, self.blocks))
+    def model(self, parts: Sequence[Part]) -> Model:
+        return tuple(self.coding.columns_of(blocks_of(part)) for part in parts)
 
-    def predictors(self, fit: Fit) -> list[Predictor]:
-        """The predictors of a fit of `model`."""
-        covariance = self.fitter.covariance(self.model, fit)
+    def predictors(self, parts: Sequence[Part], fit: Fit) -> list[Predictor]:
+        covariance = self.fitter.covariance(self.model(parts), fit)
         ends = np.cumsum([len(rows) for rows in fit.rows])
         return [
-            self._predictor(k, fit, covariance[start:end, start:end])
+            self._predictor(blocks_of(parts[k]), k, fit, covariance[start:end, start:end])
             for k, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
         ]
 
-    def _predictor(self, k: int, fit: Fit, covariance: np.ndarray) -> Predictor:
-        basis, blocks, columns = self.fitter.basis, self.blocks[k], list(self.model[k])
+    def _predictor(
+        self, blocks: list[Block], k: int, fit: Fit, covariance: np.ndarray
+    ) -> Predictor:
+        basis, columns = self.fitter.basis, list(self.coding.columns_of(blocks))
         # Maps the fitted, standardised coefficients to the intercept and the columns as they came.
         is_fitted = np.equal.outer([basis.constant, *columns], fit.rows[k])
         unscale = is_fitted / np.r_[1.0, basis.scale[columns]][:, None]
@@ -95,14 +107,12 @@ class Training:
         terms = [block.term for block in blocks for _ in self.coding.columns[block]]
         with np.errstate(invalid="ignore"):
             errors = np.sqrt(((unscale @ covariance) * unscale).sum(axis=1))
-        table = pd.DataFrame(
-            {
-                "term": [INTERCEPT, *(term.name for term in terms)],
-                "is_smooth": [False, *(term.is_smooth for term in terms)],
-                "coef": coef,
-                "std_error": np.where(is_fitted.any(axis=1), errors, np.nan),
-                "df": is_fitted @ (1 - covariance.diagonal() * fit.shrinkage[k]),
-            },
-            index=[INTERCEPT, *(self.coding.names[column] for column in columns)],
-        )
-        return Predictor(blocks, fit.coef[k][0], basis.centre[columns], coef[1:], table)
+        details = {
+            "name": [INTERCEPT, *(self.coding.names[column] for column in columns)],
+            "term": [INTERCEPT, *(term.name for term in terms)],
+            "is_smooth": [False, *(term.is_smooth for term in terms)],
+            "coef": coef,
+            "std_error": np.where(is_fitted.any(axis=1), errors, np.nan),
+            "df": is_fitted @ fit.coef_df[k],
+        }
+        return Predictor(blocks, fit.coef[k][0], basis.centre[columns], coef[1:], details)
