@@ -1,0 +1,1 @@
+"""Score GAMLSS models in batches, on one basis."""
