@@ -8,6 +8,7 @@ from ._selectors.exhaustive import ExhaustiveSelector
 from ._selectors.feasible import FeasibleSolutionSelector
 from ._selectors.groups import GroupSubsetSelector
 from ._selectors.phalanx import PhalanxEnsembleClassifier
+from ._selectors.stepwise import StepwiseGAICSelector
 
 __version__ = version("sklearn-fsa")
 
@@ -19,4 +20,5 @@ __all__ = [
     "GroupSubsetSelector",
     "PhalanxEnsembleClassifier",
     "StatsmodelsEstimator",
+    "StepwiseGAICSelector",
 ]

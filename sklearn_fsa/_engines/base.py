@@ -73,11 +73,12 @@ class Neighbourhood(NamedTuple):
     allowed: np.ndarray
 
     def split(self, size: int) -> list["Neighbourhood"]:
-        """Parts of about `size` moves, or larger where that would make very many."""
+        """Parts of about `size` moves, or larger if there would be very many. Each may stay."""
         moves, parts = np.flatnonzero(self.allowed), []
         for some in np.array_split(moves, min(len(moves) // size + 1, 256)):
             parts.append(Neighbourhood(self.subset, np.zeros_like(self.allowed)))
             parts[-1].allowed.flat[some] = True
+            parts[-1].allowed[-1, -1] = self.allowed[-1, -1]
         return parts
 
 

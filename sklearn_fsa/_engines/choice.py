@@ -10,8 +10,10 @@ from .._criteria.formulas import Criterion
 from .._criteria.held_out import HeldOut
 from .._data.rows import Rows
 from .._models.fitting import accepts, own_score
+from .._models.gamlss import GAMLSSRegressor
 from .._models.linear import LinearModel, recognise, steps_of
 from .base import Engine, Problem
+from .gamlss.engine import GAMLSSEngine
 from .glm.engine import GLMEngine
 from .least_squares.engine import LeastSquaresEngine
 from .linear import LinearEngine
@@ -25,6 +27,8 @@ def build_engine(problem: Problem) -> Engine:
     model = plain_model(problem.estimator, problem.rows)
     if model is not None and _suits_engine(problem, model):
         return linear_engine(problem, model)
+    if _suits_gamlss_engine(problem):
+        return GAMLSSEngine(problem)
     if problem.rows.offset is not None:
         _check_offset(problem)
     return RefitEngine(problem)
@@ -55,6 +59,15 @@ def _suits_engine(problem: Problem, model: LinearModel) -> bool:
         return False
     return not model.family.has_classes or all(
         len(np.unique(problem.target[train])) == len(problem.classes) for train, _ in scoring.folds
+    )
+
+
+def _suits_gamlss_engine(problem: Problem) -> bool:
+    return (
+        type(problem.estimator) is GAMLSSRegressor
+        and isinstance(problem.scoring, Criterion)
+        and isinstance(problem.design.matrix, np.ndarray)
+        and not problem.rows.params
     )
 
 
