@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,21 @@ def test_ctrl_c_leaves_nothing_computing(name, n_jobs):
             break
         time.sleep(0.05)
     assert not frames
+
+
+class Deaf(Ridge):
+    """Like scikit-learn's neural networks, it takes Ctrl-C to mean that its own fit is done."""
+
+    def fit(self, X, y):
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        return super().fit(X, y)
+
+
+def test_an_estimator_cannot_swallow_ctrl_c():
+    with pytest.raises(KeyboardInterrupt):
+        fsa.ExhaustiveSelector(Deaf()).fit(*simulate("gaussian", 40, 3, 0))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def is_ours(frame):

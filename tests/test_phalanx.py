@@ -163,7 +163,9 @@ def test_chance_agrees_with_the_known_distributions():
     assert_allclose(auc.chance_scores_, stats.norm.ppf([0.5, 0.95], 0.5, spread), atol=0.003)
     # The number of misses below the last hit is negative hypergeometric.
     last = phalanxes(scoring="rkl", n_simulations=20_000).fit(X, y)
-    assert_allclose(last.chance_scores_, n - stats.nhypergeom(n, n - hits, 1).ppf([0.5, 0.95]), atol=1)
+    assert_allclose(
+        last.chance_scores_, n - stats.nhypergeom(n, n - hits, 1).ppf([0.5, 0.95]), atol=1
+    )
 
 
 def test_results_of_the_default_forest():
@@ -245,7 +247,10 @@ def somers_d(y, score):
         ("top1", top1),
         ("rkl", rank_last),
         (get_scorer("average_precision"), average_precision_score),
-        (make_scorer(initial_enhancement, cutoff=20), lambda *a: initial_enhancement(*a, cutoff=20)),
+        (
+            make_scorer(initial_enhancement, cutoff=20),
+            lambda *a: initial_enhancement(*a, cutoff=20),
+        ),
         (make_scorer(rank_last, greater_is_better=False), lambda *a: -rank_last(*a)),
         (make_scorer(roc_auc_score, max_fpr=0.1), lambda *a: roc_auc_score(*a, max_fpr=0.1)),
         (make_scorer(somers_d, response_method="predict_proba"), somers_d),
@@ -377,7 +382,9 @@ def test_containers_names_and_scales_change_nothing(model):
     for table in (frozen, sparse.csr_array(frozen), odd, X * [2**30, 1, 1, 1]):
         assert_same_fit(phalanxes(model).fit(table, y), expected)
     polars = pytest.importorskip("polars")
-    assert phalanxes(model).fit(polars.DataFrame(X.to_dict("list")), y).summary() == expected.summary()
+    assert (
+        phalanxes(model).fit(polars.DataFrame(X.to_dict("list")), y).summary() == expected.summary()
+    )
 
 
 def test_separation_and_more_columns_than_rows():

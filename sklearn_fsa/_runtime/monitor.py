@@ -1,9 +1,12 @@
 """The clock and the progress bar of one fit."""
 
 import math
+import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, Self
 
 PATIENCE = 60.0
@@ -27,15 +30,27 @@ class Monitor:
         self._advice = None if verbose else advice
         self._bar: Any = None
         self._shown = 0.0
+        self._is_interrupted = False
+        self._resources = ExitStack()
         if verbose:
             from tqdm.auto import tqdm
 
             self._bar = tqdm(unit=" models", unit_scale=True)
 
     def __enter__(self) -> Self:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            self._resources.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGINT, self._interrupt)
         return self
 
+    def _interrupt(self, *_: object) -> None:
+        """Remember Ctrl-C, since neural networks, finalisers and the compiler all swallow it."""
+        self._is_interrupted = True
+        raise KeyboardInterrupt
+
     def __exit__(self, *_: object) -> None:
+        self._resources.close()
         if self._bar is not None:
             self._show()
             self._bar.close()
@@ -55,6 +70,8 @@ class Monitor:
         return self.stopped
 
     def count(self, n_evaluations: int) -> None:
+        if self._is_interrupted:
+            raise KeyboardInterrupt
         self.n_evaluations += n_evaluations
         if self._bar is not None and self.elapsed > self._shown + 0.1:
             self._show()

@@ -1,15 +1,16 @@
 """The move set that adds, drops and swaps units."""
 
 from dataclasses import dataclass
+from itertools import compress, groupby
 
 import numpy as np
 
 from .._data.subsets import Space, Subset, pack
-from .._engines.base import Neighbourhood, Note
+from .._engines.base import Neighbourhood, Note, Shortlist
 from .ranking import best_first
 from .scorer import Scorer
 
-_MOST_MOVES = 1 << 24
+_MOST_SCREENED, _MOST_LISTED = 1 << 24, 1 << 15
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,29 @@ class Exchanges:
         return allowed
 
     def best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
-        step = max(1, _MOST_MOVES // ((max(map(len, states)) + 1) * (self.space.n_units + 1)))
-        batches = (states[start : start + step] for start in range(0, len(states), step))
-        return [move for batch in batches for move in self._best_moves(batch, scorer)]
+        moves: dict[Subset, Subset | None] = {}
+        n_moves = [(len(state) + 1) * (self.space.n_units + 1) for state in states]
+        for batch in _batches(
+            states, n_moves, _MOST_SCREENED if scorer.engine.screens else _MOST_LISTED
+        ):
+            batch = self._still_moving(batch, scorer)
+            screened = scorer.screen([Neighbourhood(state, self.allowed(state)) for state in batch])
+            shortlists = dict(zip(batch, screened, strict=True))
+            for part in _batches(batch, [len(each.loss) for each in screened], _MOST_LISTED):
+                if part := self._still_moving(part, scorer):
+                    chosen = self._best_moves(part, [shortlists[state] for state in part], scorer)
+                    moves.update(zip(part, chosen, strict=True))
+        return [moves.get(state) for state in states]
 
-    def _best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
-        shortlists = scorer.screen([Neighbourhood(state, self.allowed(state)) for state in states])
+    def _still_moving(self, states: list[Subset], scorer: Scorer) -> list[Subset]:
+        """Once time is up, only the subsets that have yet to reach an allowed size."""
+        if not (states and scorer.monitor.stopped):
+            return states
+        return list(compress(states, ~self.space.contains(pack(states))))
+
+    def _best_moves(
+        self, states: list[Subset], shortlists: list[Shortlist], scorer: Scorer
+    ) -> list[Subset | None]:
         rivals = [
             each.destinations(state, self.space.n_units)
             for state, each in zip(states, shortlists, strict=True)
@@ -99,3 +117,9 @@ class Exchanges:
             scorer.allows_redundant = True
         order = best_first(pack(rivals), scores["loss"], scorer.engine.tolerance)
         return rivals[order[0] if len(order) else 0]
+
+
+def _batches(states: list[Subset], costs: list[int], most: int) -> list[list[Subset]]:
+    """Runs of states that cost about `most` together, so that memory and delays stay bounded."""
+    numbered = zip(np.cumsum(costs) // most, states, strict=True)
+    return [[state for _, state in run] for _, run in groupby(numbered, lambda pair: pair[0])]

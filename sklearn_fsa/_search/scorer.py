@@ -63,7 +63,7 @@ class Scorer:
 
     def final_scores(self, subsets: Sequence[Subset]) -> np.ndarray:
         """Records to report. Past the deadline, they are computed only until one is eligible."""
-        if self.engine.is_cheap:
+        if self.engine.is_cheap and (self.engine.screens or not self.monitor.stopped):
             # Afresh and in one batch, so that not even their last digits depend on the schedule.
             return self.engine.evaluate(pack(subsets))
         scores = self.scores(subsets)
@@ -86,7 +86,7 @@ class Scorer:
         return records
 
     def screen(self, neighbourhoods: list[Neighbourhood]) -> list[Shortlist]:
-        """Each neighbourhood's shortlist. Those that there was no time for list only their first move."""
+        """Each neighbourhood's shortlist. One that there was no time for lists its first move."""
         if not self.engine.screens:
             return [Shortlist.of_all(allowed) for _, allowed in neighbourhoods]
         if self.engine.screen_size is None:
