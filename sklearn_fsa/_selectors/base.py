@@ -197,6 +197,7 @@ class SubsetSelector(PredictingSelector):
         self._subsets, self._expands = findings.subsets, self._interacts
         self._by_engine = self.engine_ != "refit" or isinstance(scoring, Criterion)
         self._n_folds = len(scoring.folds) if isinstance(scoring, HeldOut) else 0
+        self._greater_is_better = bool(scoring.report(0.0) > scoring.report(1.0))
 
     def _adopt(self, row: int, data: Dataset) -> None:
         """Make this row of the results the best model."""
