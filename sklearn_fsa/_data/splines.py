@@ -12,7 +12,7 @@ class Spline:
     """Natural cubic splines of one variable: a constant, a straight line and ever rougher curves.
 
     The integral of a combination's squared second derivative is `roughness @ coefficients**2`.
-    Each function has unit length at the knots, so that a tensor product's penalties are diagonal too.
+    Each has unit length at the knots, so that a tensor product's penalties are diagonal too.
     """
 
     origin: float

@@ -51,7 +51,7 @@ class StepwiseGAICSelector(SubsetSelector):
         The terms on offer: the right-hand side of a formula, with ``|`` between the parameters of
         the distribution and ``.`` to repeat the first part, as in ``"a * b + s(x) | ."``. A
         parameter with no part keeps only its intercept. None offers every unit, linearly, to every
-        parameter. Transformations run as Python code, so never take a scope from an untrusted source.
+        parameter. Transformations run as Python code, so never use an untrusted scope.
     penalty : float, "bic", "ebic" or "auto", default="auto"
         What a degree of freedom adds to the deviance in the GAIC. "auto" is 2, or "ebic" when the
         size is free and the candidate columns outnumber half the rows.
@@ -75,7 +75,7 @@ class StepwiseGAICSelector(SubsetSelector):
         Columns that enter and leave together. A scope calls a group by its name.
     fixed_features : list, str or None, default=None
         Terms in every model: a formula like `scope`, or a list of names and column positions for
-        the first parameter, in which a tuple is an interaction. An interaction fixes its lower terms.
+        the first parameter, in which a tuple is an interaction. That fixes its lower terms too.
     max_time : float or None, default=None
         Seconds after which the best so far is kept.
     n_jobs : int or None, default=None
@@ -185,7 +185,7 @@ class StepwiseGAICSelector(SubsetSelector):
         is_number = isinstance(self.penalty, Real) and 0 <= float(self.penalty) < np.inf
         if not is_number and str(self.penalty) not in ("auto", "bic", "ebic"):
             raise ValueError(
-                f"penalty must be a number from 0 up, 'bic', 'ebic' or 'auto', not {self.penalty!r}."
+                f"penalty must be 'auto', 'bic', 'ebic' or a number >= 0, not {self.penalty!r}."
             )
 
     def _read(self, X: Any, y: Any, *arguments: Any, reset: bool) -> Dataset:
@@ -207,7 +207,7 @@ class StepwiseGAICSelector(SubsetSelector):
             raise ValueError(f"scope={self.scope!r} has no terms. Name some columns of X in it.")
         if (smooths := [term.name for term in terms if term.is_smooth]) and not _is_gamlss(self):
             raise ValueError(
-                f"{type(self.estimator).__name__} cannot fit the penalised smooth {listing(smooths)}. "
+                f"{type(self.estimator).__name__} cannot fit the smooth {listing(smooths)}. "
                 "Use GAMLSSRegressor, or a fixed basis such as poly(x, 3) or bs(x, df=5)."
             )
         if squares := [term.name for term in terms if len(set(term.factors)) < len(term.factors)]:

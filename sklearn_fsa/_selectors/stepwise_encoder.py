@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._data.design import Design
+from .._data.design import Design, append_products
 from .._data.formula_design import Block, Coding, blocks_of
 from .._data.formula_terms import inputs_of
 from .._data.rows import Rows
@@ -67,7 +67,7 @@ class ScopeEncoder:
         fixed = tuple(zip(range(n_candidates, len(names))))
         return Units(names, columns, self.coding.names, n_candidates, fixed)
 
-    def design(self, table: Table, *, named: bool = False) -> Design:
+    def design(self, table: Table, *, named: bool = False, centred: bool = False) -> Design:
         """Each unit owns its unpenalised columns, which another parameter's unit may share."""
         is_free, n_candidates = self.widths, self.units.n_candidates
         owned = [[c for c in columns if is_free[c]] for columns in self.units.inputs]
@@ -77,7 +77,10 @@ class ScopeEncoder:
         )
         widths = np.fromiter(map(len, owned[:n_candidates]), np.intp)
         names = distinct_names(self.coding.names) if named and self.keeps_names else None
-        return Design(self.coding.matrix(table), candidates, widths, fixed, names)
+        matrix = self.coding.matrix(table)
+        if centred and (products := ScopeTerms(self, list(self.coding.columns)).products):
+            matrix = append_products(matrix[:, : -len(products)], products, centred=True)
+        return Design(matrix, candidates, widths, fixed, names)
 
     def terms(self, subset: Subset, *, interactions: bool = False) -> "ScopeTerms":
         """The model of a subset, with the fixed terms."""
@@ -98,6 +101,18 @@ class ScopeTerms:
     @property
     def inputs(self) -> list[int]:
         return inputs_of(block.term for block in self.blocks)
+
+    @property
+    def products(self) -> list[tuple[int, ...]]:
+        """The factors of each of the last columns, if centring them would keep the model's span."""
+        if self.encoder.reads_formulas or any(any(block.every_level) for block in self.blocks):
+            return []
+        columns, start = {}, 0
+        for block in self.blocks:
+            width = len(self.encoder.coding.columns[block])
+            columns[block.term.factors], start = range(start, start + width), start + width
+        terms = [factors for factors in columns if len(factors) > 1]
+        return [each for term in terms for each in product(*(columns[f,] for f in term))]
 
     def names(self, input_names: Sequence[str] | None = None) -> list[str]:
         """The names of the columns of `matrix`, given those of the inputs if they are others."""

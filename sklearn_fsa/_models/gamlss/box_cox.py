@@ -16,7 +16,7 @@ _N_NODES = 64
 
 
 class BoxCoxDistribution:
-    """z = ((y / mu)**nu - 1) / (nu * sigma) follows `standard`, cut off where y would be negative."""
+    """z = ((y / mu)**nu - 1) / (nu * sigma) follows `standard`, cut off where y reaches zero."""
 
     def __init__(self, standard: Any, mu: Any, sigma: Any, nu: Any) -> None:
         self.standard, self.mu, self.sigma = standard, mu, sigma

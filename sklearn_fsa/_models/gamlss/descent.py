@@ -63,7 +63,7 @@ class Descent:
         return penalise(self.batch.gram(derivatives.expected, self.parameters), self.shrinkage)
 
     def approach(self, eta: list[np.ndarray], derivatives: Derivatives, gram: np.ndarray) -> None:
-        """Move to one step of Fisher scoring from the predictors `eta`, as far as that is better."""
+        """Take one step of Fisher scoring from the predictors `eta`, as far as that is better."""
         eta = self.likelihood.with_offset(eta, sign=-1)
         weighted = [0.0 * score for score in derivatives.score]
         for (j, k), weights in derivatives.expected.items():
@@ -101,7 +101,7 @@ class Descent:
         return is_settled
 
     def is_separated(self) -> np.ndarray:
-        """Whether each model's first predictor has run off in a direction that no row informs on."""
+        """Whether each model's first predictor has run off to where no row informs on it."""
         found, response = np.zeros(len(self.coef), dtype=bool), self.likelihood.response
         if not (response.family.is_discrete and response.links[0].is_logarithmic):
             return found

@@ -126,7 +126,7 @@ class Fitter:
                     break
 
     def _iterate(self, descent: Descent, *, smooths: bool) -> tuple[np.ndarray, ...]:
-        """One cycle: whether smoothness had settled, the objective's fall, and the fall predicted."""
+        """One cycle: whether smoothness had settled, and the objective's real and promised falls."""
         is_settled = ~descent.batch.penalties.any(axis=(1, 2))
         gain, promise = outcome = np.zeros((2, len(is_settled)))
         for block in self._blocks:

@@ -55,7 +55,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         Minus twice the log-likelihood of the training rows.
     df_ : float
         The degrees of freedom: the number of independent coefficients, with each smooth counted
-        by its effective number.
+        by its effective number, which includes the cost of choosing its smoothness.
     coefficients_ : dict of pandas.Series
         Each parameter's intercept and coefficients, on the scale of its link. A column that adds
         nothing to the ones before it has 0.
@@ -139,7 +139,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         return self.family_.mean(*parameters)
 
     def predict_parameters(self, X: Any, offset: Any = None) -> pd.DataFrame:
-        """The distribution for each row: a frame of `mu`, `sigma`, `nu` and `tau`, as it has them."""
+        """Each row's distribution: a frame of `mu`, `sigma`, `nu` and `tau`, as it has them."""
         parameters = self._parameters(X, offset)
         return pd.DataFrame(dict(zip(self.family_.links, parameters, strict=True)), _index(X))
 
