@@ -57,7 +57,7 @@ class ScopeEncoder:
     @property
     def widths(self) -> np.ndarray:
         """A penalised column uses up no rows, so it does not count towards any limit on size."""
-        return (~self.coding.penalties.any(axis=0)).astype(np.intp)
+        return np.where(self.coding.penalties.any(axis=0), 0, 1)
 
     @cached_property
     def units(self) -> Units:

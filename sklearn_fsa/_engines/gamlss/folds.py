@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
+from ..._criteria.batched import METRICS
 from ..._criteria.held_out import HeldOut
 from ..._data.formula_design import Coding
 from ..._data.rows import Rows
@@ -14,6 +15,7 @@ from ..._data.scope import Scope
 from ..._data.subsets import Members, Subset, unpack
 from ..._data.table import Table, take_rows
 from ..._models.fitting import own_score, quietly, repeated_rows, takes_argument
+from ..._models.gamlss import GAMLSSRegressor
 from ..._models.gamlss.basis import Basis
 from ..._models.gamlss.training import Training
 from ..base import Engine, Note, Problem, new_scores
@@ -32,6 +34,8 @@ class GAMLSSFoldsEngine(Engine):
         super().__init__(problem)
         assert isinstance(problem.scoring, HeldOut)
         self._scoring, self._scope, rows = problem.scoring, scope, problem.rows
+        if self._scoring.scorer is own_score and type(problem.estimator) is GAMLSSRegressor:
+            self._scoring = replace(self._scoring, metric=METRICS["r2"], scorer=None)
         self._check_offset()
         self._layout = Layout.of_scope(scope, coding)
         self._basis = Basis(problem.design.matrix, coding.penalties, rows.weights)
@@ -82,19 +86,21 @@ class GAMLSSFoldsEngine(Engine):
         for scores, (training, table, rows) in zip(values, self._folds, strict=True):
             fits = training.fitter.fit([training.model(parts) for parts in models])
             notes = np.maximum(notes, np.array([note_of(fit) for fit in fits], np.uint8))
-            for place, (parts, fit) in enumerate(zip(models, fits, strict=True)):
-                try:
-                    with quietly(), config_context(enable_metadata_routing=False):
-                        fitted = self.problem.estimator._carrying(training, parts, fit, table)
-                        scores[place] = self._score(fitted, table, rows)
-                except Exception as raised:
-                    error = raised
+            with quietly(), config_context(enable_metadata_routing=False):
+                if self._scoring.metric is not None:
+                    means = training.means(fits, table, rows.offset)
+                    scores[:] = self._scoring.measure(rows.y, means, rows.sample_weight)
+                    continue
+                for place, (parts, fit) in enumerate(zip(models, fits, strict=True)):
+                    fitted = self.problem.estimator._carrying(training, parts, fit, table)
+                    try:
+                        scores[place] = self._call_scorer(fitted, table, rows)
+                    except Exception as raised:
+                        error = raised
         return values, notes, error
 
-    def _score(self, fitted: Any, table: Table, rows: Rows) -> float:
-        if self._scoring.scorer is None:
-            mean = fitted.predict(table, rows.offset)
-            return self._scoring.measure(rows.y, mean[None], rows.sample_weight)[0]
+    def _call_scorer(self, fitted: Any, table: Table, rows: Rows) -> float:
+        assert self._scoring.scorer is not None
         given = {"offset": rows.offset, "sample_weight": rows.sample_weight}
         given = {name: values for name, values in given.items() if values is not None}
         return self._scoring.scorer(fitted, table, rows.y, **given)

@@ -1,6 +1,6 @@
 """The columns that all candidate models share, and each model's independent part of them."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -34,9 +34,9 @@ class Basis:
         self.values = np.zeros((n_columns + 2, n_rows))
         self.values[:n_columns], self.values[self.constant] = (centred / self.scale).T, 1.0
         self.penalties = np.pad(penalties / self.scale**2, [(0, 0), (0, 2)])
-        self._is_free = ~self.penalties.any(axis=0)
+        self._is_free: Any = ~self.penalties.any(axis=0)
         # The triangular factor has the columns' lengths and angles, in few rows.
-        self._triangle = np.linalg.qr((self.values[:-1] * np.sqrt(shares)).T, mode="r")
+        self._triangle: Any = np.linalg.qr((self.values[:-1] * np.sqrt(shares)).T, mode="r")
         free = np.r_[self.constant, np.flatnonzero(self._is_free[:n_columns])]
         self.is_well_conditioned = self._pivots(free)[0].min() > _WELL_CONDITIONED
 
@@ -63,7 +63,7 @@ class Basis:
         return len(self.span(columns).rows) - 1
 
     def _pivots(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        triangle = np.linalg.qr(self._triangle[:, rows], mode="r")
+        triangle: Any = np.linalg.qr(self._triangle[:, rows], mode="r")
         pivots = np.zeros(len(rows))
         pivots[: len(triangle)] = np.abs(triangle.diagonal())
         return pivots, triangle

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +48,10 @@ class Batch:
     def __getitem__(self, models: np.ndarray) -> Self:
         designs = [design[models] for design in self.designs]
         return type(self)(designs, self.slices, self.penalties[models])
+
+    @property
+    def has_smooths(self) -> Any:
+        return self.penalties.any(axis=(1, 2))
 
     def predictors(self, coef: np.ndarray) -> list[np.ndarray]:
         """Without the offset. A lone intercept stays one number, which spares special functions."""

@@ -1,7 +1,7 @@
 """Newton steps on the penalised deviance of a batch of models."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Descent:
                 information = information | {(1, 1): information[1, 1] + self.stiffness}
             matrix = penalise(self.batch.gram(information, block), self.shrinkage)
             step[pending, own] = solve(matrix[pending, own, own], gradient[pending, own])
-            if not (pending := np.isnan(step).any(axis=1)).any():
+            if not (pending := np.isnan(step.sum(axis=1))).any():
                 break
         promise = (step * gradient).sum(axis=1)
         return self._search(self._shorten(step), promise), promise
@@ -106,7 +106,8 @@ class Descent:
         if not (response.family.is_discrete and response.links[0].is_logarithmic):
             return found
         distances = np.abs(self.batch.predictors(self.coef)[0] - self.likelihood.intercepts()[0])
-        if (is_far := distances.max(axis=1) > _FAR).any():
+        is_far: Any = distances.max(axis=1) > _FAR
+        if is_far.any():
             far, own = self[is_far], self.batch.slices[0]
             information = far.information(far.derivatives(observed=False))[:, own, own]
             variances = np.einsum("mii->mi", invert(information))
@@ -124,9 +125,8 @@ class Descent:
         """
         (location, scale), designs = self.batch.slices[:2], self.batch.designs
         variance = ((invert(matrix[:, location, location]) @ designs[0]) * designs[0]).sum(axis=1)
-        has_smooths = self.batch.penalties.any(axis=(1, 2))
         weights = np.maximum(self.likelihood.weights, 1)  # The leverage is of one observation.
-        leverage = variance * derivatives.expected[0, 0] / weights * has_smooths[:, None]
+        leverage = variance * derivatives.expected[0, 0] / weights * self.batch.has_smooths[:, None]
         slope = self.likelihood.log_precision_slope(self.predictors())
         # A row that counted for less than nothing would send the scale to infinity.
         counts = np.maximum(1 - 2 * leverage, (1 - leverage) / 8)

@@ -18,6 +18,7 @@ Model: TypeAlias = tuple[Columns, ...]
 
 _BATCH_CELLS = 2**19  # Of the stacked designs. Larger batches fall out of the processor's cache.
 _MAX_WARM_UP = 50
+_PATIENCE = 8  # Iterations, after which a collapse is taken to be for good.
 
 
 class Fit(NamedTuple):
@@ -90,6 +91,8 @@ class Fitter:
             is_close = (gain < 1e-4) & (gain**2 < TOLERANCE * (last_gain - gain))
             is_done = is_settled & (is_close | (gain < TOLERANCE))
             leaves, last_gain = is_done | (n_iter == self.max_iter), gain
+            if n_iter > _PATIENCE:
+                leaves |= self.likelihood.is_collapsed(descent.predictors())
             is_lost = np.zeros(len(numbers), dtype=bool)
             if race is not None:
                 is_lost = race.is_lost(descent, numbers, widths[numbers], gain, promise)
@@ -126,8 +129,8 @@ class Fitter:
                     break
 
     def _iterate(self, descent: Descent, *, smooths: bool) -> tuple[np.ndarray, ...]:
-        """One cycle: whether smoothness had settled, and the objective's real and promised falls."""
-        is_settled = ~descent.batch.penalties.any(axis=(1, 2))
+        """One cycle: whether smoothness had settled, the objective's fall, and its promise."""
+        is_settled = ~descent.batch.has_smooths
         gain, promise = outcome = np.zeros((2, len(is_settled)))
         for block in self._blocks:
             derivatives = descent.derivatives()
@@ -146,6 +149,7 @@ def _collect(
     descent: Descent, spans: list[list[Span]], n_iter: int, converged: np.ndarray
 ) -> Iterator[Fit]:
     collapsed = descent.likelihood.is_collapsed(descent.predictors())
+    converged = converged | descent.likelihood.is_exact(descent.predictors())
     separated = descent.is_separated()
     df = np.ones(descent.coef.shape)
     if descent.shrinkage.any():

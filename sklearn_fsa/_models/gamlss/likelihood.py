@@ -127,10 +127,18 @@ class Likelihood:
 
         The likelihood of a continuous family has no upper bound there, and the fit means nothing.
         """
-        if self.family.is_discrete or len(predictors) < 2:
-            return np.zeros(len(predictors[0]), dtype=bool)
-        distance = np.abs(predictors[1] - self.response.start[1]) / self.response.reach[1]
+        distance = self._scale_distance(predictors)
         return (distance.max(axis=1) > 0.75) & (distance.min(axis=1) < 0.6)
+
+    def is_exact(self, predictors: Predictors) -> np.ndarray:
+        """Whether each model fits every row, so that its spread has gone as far as it may."""
+        return self._scale_distance(predictors).min(axis=1) > 0.999
+
+    def _scale_distance(self, predictors: Predictors) -> np.ndarray:
+        """How far a continuous family's scale has moved, as a share of its reach."""
+        if self.family.is_discrete or len(predictors) < 2:
+            return np.zeros((len(predictors[0]), 1))
+        return np.abs(predictors[1] - self.response.start[1]) / self.response.reach[1]
 
     def _parameters_and_slopes(self, predictors: Predictors) -> tuple[list[Any], list[Any]]:
         parameters, slopes = [], []

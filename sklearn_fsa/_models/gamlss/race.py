@@ -29,7 +29,7 @@ class Race:
     ) -> np.ndarray:
         """Judge only models without smooths, whose last step gained about what it promised."""
         loss = descent.deviance + self.price(numbers, df)
-        is_known = ~descent.batch.penalties.any(axis=(1, 2))
+        is_known = ~descent.batch.has_smooths
         is_known &= (np.abs(gain - promise) < promise / 2 + 1e-6) & (promise < 10)
         # A model that is still gaining may be on its way to a collapse, and then cannot win.
         is_sure = (

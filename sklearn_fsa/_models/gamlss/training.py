@@ -87,6 +87,18 @@ class Training:
     def model(self, parts: Sequence[Part]) -> Model:
         return tuple(self.coding.columns_of(blocks_of(part)) for part in parts)
 
+    def means(self, fits: Sequence[Fit], table: Table, offset: np.ndarray | None) -> np.ndarray:
+        """Each fit's mean of y for each row of another table."""
+        basis, response = self.fitter.basis, self.fitter.likelihood.response
+        values = np.ones((basis.constant + 1, table.shape[0]))
+        values[:-1] = ((self.coding.matrix(table) - basis.centre) / basis.scale).T
+        predictors = [
+            np.array([fit.coef[k] @ values[fit.rows[k]] for fit in fits])
+            for k in range(len(response.links))
+        ]
+        predictors[0] += 0.0 if offset is None else offset
+        return response.family.mean(*response.parameters(predictors))
+
     def predictors(self, parts: Sequence[Part], fit: Fit) -> list[Predictor]:
         covariance = self.fitter.covariance(self.model(parts), fit)
         ends = np.cumsum([len(rows) for rows in fit.rows])
