@@ -115,6 +115,8 @@ class Engine(ABC):
     """Whether evaluating a subset again costs less than keeping track of its record."""
     screens = False
     """Whether it has `screen` for this problem."""
+    first_screening = 4
+    """How many neighbourhoods can safely be screened at once, before any has been timed."""
     screen_size: int | None = None
     """How many moves to screen at once, if a whole neighbourhood may take too long."""
 

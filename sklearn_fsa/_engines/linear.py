@@ -82,13 +82,16 @@ class LinearEngine(Engine):
 
     def judge(self, misfit: np.ndarray, sizes: Any, ranks: Any) -> np.ndarray:
         """The criterion's records for models whose columns have these `ranks`."""
+        _, df = self._count_parameters(ranks)
+        return new_scores(len(misfit), self.loss(misfit, sizes, ranks), misfit=misfit, df=df)
+
+    def loss(self, misfit: np.ndarray, sizes: Any, ranks: Any) -> np.ndarray:
         criterion = self.problem.scoring
         assert isinstance(criterion, Criterion)
-        coefficients, df = self._count_parameters(ranks)
-        loss = criterion.loss(self.sample, misfit, sizes, coefficients, df)
+        loss = criterion.loss(self.sample, misfit, sizes, *self._count_parameters(ranks))
         if self.n_predictors > 1:
             loss = np.where(ranks + self.model.intercept < self.sample.n, loss, np.inf)
-        return new_scores(len(misfit), loss, misfit=misfit, df=df)
+        return loss
 
     def largest_misfit(self, loss: Any, sizes: Any, ranks: Any) -> np.ndarray:
         """The inverse of `judge`."""

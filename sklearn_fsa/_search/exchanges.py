@@ -1,7 +1,8 @@
 """The move set that adds, drops and swaps units."""
 
+import math
 from dataclasses import dataclass
-from itertools import compress, groupby
+from itertools import compress, groupby, islice
 
 import numpy as np
 
@@ -87,7 +88,8 @@ class Exchanges:
         if len(unknown := np.flatnonzero(np.isnan(losses))):
             everyone = [subset for subsets in rivals for subset in subsets]
             losses[unknown] = scorer.losses([everyone[place] for place in unknown.tolist()])
-        each = np.split(losses, np.cumsum([len(subsets) for subsets in rivals])[:-1])
+        remaining = iter(losses.tolist())
+        each = [list(islice(remaining, len(subsets))) for subsets in rivals]
         return [self._choose(*case, scorer) for case in zip(states, rivals, each, strict=True)]
 
     def _precedence(self, rival: Subset) -> Subset:
@@ -95,16 +97,12 @@ class Exchanges:
         return rival
 
     def _choose(
-        self, subset: Subset, rivals: list[Subset], losses: np.ndarray, scorer: Scorer
+        self, subset: Subset, rivals: list[Subset], losses: list[float], scorer: Scorer
     ) -> Subset | None:
-        may_stay = subset in rivals
-        if not (losses < np.inf).any():
-            return None if may_stay or not rivals else self._make_do(rivals, scorer)
-        least = losses.min()
-        tied = [
-            rivals[place]
-            for place in np.flatnonzero(losses <= least + scorer.engine.tolerance(least))
-        ]
+        if (least := min(losses, default=math.inf)) == math.inf:
+            return None if subset in rivals or not rivals else self._make_do(rivals, scorer)
+        limit = least + float(scorer.engine.tolerance(least))
+        tied = [rival for rival, loss in zip(rivals, losses, strict=True) if loss <= limit]
         best = min(tied, key=lambda rival: (len(rival), rival != subset, self._precedence(rival)))
         if len(best) >= self.space.low:
             scorer.report(least)

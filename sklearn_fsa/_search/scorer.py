@@ -52,7 +52,10 @@ class Scorer:
         """Set once the smallest allowed size proves to be more than the columns' rank."""
         self._cache = BatchCache(self._evaluate)
         self._best_loss = math.inf
-        self._evaluating, self._screening = Pace(self.engine.first_batch), Pace(4)
+        self._evaluating, self._screening = (
+            Pace(self.engine.first_batch),
+            Pace(self.engine.first_screening),
+        )
 
     def scores(self, subsets: Sequence[Subset]) -> np.ndarray:
         """Each subset's record. Those that there was no time for have an infinite loss."""

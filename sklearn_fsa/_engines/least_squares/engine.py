@@ -14,7 +14,7 @@ from ..base import Neighbourhood, Problem, Shortlist
 from ..linear import LinearEngine, Solutions
 from . import solve
 from .moments import Moments, in_blocks
-from .screen import screen_by_criterion, screen_by_folds
+from .screen import Screen
 
 
 class LeastSquaresEngine(LinearEngine):
@@ -30,6 +30,7 @@ class LeastSquaresEngine(LinearEngine):
         self.screens = not reads_rows and problem.bounds is None
         is_quick = self.whole.is_tall and not reads_rows
         self.first_batch = 4096 if is_quick else max(1, 500_000 // len(self.y))
+        self.first_screening = max(4, min(128, 200_000_000 // max(self.X.size, 1)))
         self.total = self.whole.scale[self.whole.p] ** 2
 
     def _working_target(self) -> np.ndarray:
@@ -76,8 +77,13 @@ class LeastSquaresEngine(LinearEngine):
 
     def judge_shares(self, shares: np.ndarray, sizes: Any, ranks: Any) -> np.ndarray:
         """As `judge`, from residual sums of squares given as shares of y's spread."""
-        rss = np.maximum(shares, self.whole.floor) * self.total
-        return self.judge(self._misfit(None, rss), sizes, ranks)
+        return self.judge(self._misfit_of_shares(shares), sizes, ranks)
+
+    def loss_of_shares(self, shares: np.ndarray, sizes: Any, ranks: Any) -> np.ndarray:
+        return self.loss(self._misfit_of_shares(shares), sizes, ranks)
+
+    def _misfit_of_shares(self, shares: np.ndarray) -> np.ndarray:
+        return self._misfit(None, np.maximum(shares, self.whole.floor) * self.total)
 
     def largest_share(self, loss: Any, sizes: Any, ranks: Any) -> np.ndarray:
         """The inverse of `judge_shares`. It is -inf where not even an exact fit would do."""
@@ -133,17 +139,11 @@ class LeastSquaresEngine(LinearEngine):
         return scores
 
     def screen(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
-        is_held_out = isinstance(self.problem.scoring, HeldOut)
-        if not self.whole.is_tall:
-            # One pass over X serves all the subsets, and y.
-            units = np.array(sorted({unit for subset, _ in neighbourhoods for unit in subset}))
-            needed = np.concatenate(
-                [self.design.fixed, self.design.unit_columns(units), [self.whole.p]]
-            )
-            for moments in (*self.training, *self.testing) if is_held_out else (self.whole,):
-                moments.fetch(needed)
-        screen = screen_by_folds if is_held_out else screen_by_criterion
-        return [screen(self, neighbourhood) for neighbourhood in neighbourhoods]
+        return self._screen(neighbourhoods)
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen(self)
 
 
 def variance(values: np.ndarray, weights: np.ndarray) -> float:

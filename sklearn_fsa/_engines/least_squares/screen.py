@@ -1,271 +1,216 @@
-"""Score every add, drop and swap from a subset at once, by updating its fit.
+"""Score whole neighbourhoods at once, and list the moves that may be the best."""
 
-Take an orthonormal basis for the subset's columns. Each other column is then its `coordinates` in
-that basis plus a residual. Dropping a unit hands some directions of the basis back to the
-residuals, and adding a column is a regression of y's residual on that column's.
-"""
-
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.linalg import lapack
 
+from ..._criteria.held_out import HeldOut
+from ..._data.design import Design
+from ..._data.subsets import pack
 from ..base import Neighbourhood, Shortlist
-from .moments import Moments
+from ..moves import Moves, Ranges
+from .moments import Moments, in_blocks
+from .updates import Additions, Fits
 
 if TYPE_CHECKING:
     from .engine import LeastSquaresEngine
 
-_DOUBTFUL = 1e-4
-"""The squared length of a residual below which its moves are left to a full evaluation."""
+_WIDEST = 16
+"""Adding a unit of more columns is left to a full evaluation."""
 _N_PROBES = 8
+_IN_CACHE = 1 << 15
 
 
-class _Fit:
-    """A subset's fit to one set of rows, and the residuals of the columns that `places` selects."""
-
-    def __init__(
-        self,
-        moments: Moments,
-        columns: np.ndarray,
-        widths: np.ndarray,
-        penalty: np.ndarray | None = None,
-    ) -> None:
-        self.columns, self.widths = columns, widths
-        rows = moments.gram_rows(np.append(columns, moments.p))
-        gram, self.lengths = rows[:-1, columns], moments.diagonal
-        if penalty is not None:
-            gram = gram + np.diag(penalty[columns])
-            self.lengths = self.lengths + np.append(penalty[:-2], 0)
-        self.inverse = _inverse_factor(gram)
-        self.coordinates = self.inverse @ rows[:-1]
-        self.lengths = self.lengths - np.einsum("ij,ij->j", self.coordinates, self.coordinates)
-        self.with_y = rows[-1] - self.coordinates[:, -1] @ self.coordinates
-        coef = self.coordinates[:, -1] @ self.inverse
-        inflation = np.einsum("ij,ij->", self.inverse, self.inverse)
-        self._growth = (
-            1 + coef @ coef,
-            max(self.with_y[-1], 0) * (1 + inflation / max(len(gram), 1)),
-        )
-
-    def error(self, places: np.ndarray) -> float:
-        """A generous bound on the rounding error in the sums of squares of these columns' moves."""
-        return 1e-15 * (
-            self._growth[0] + self._growth[1] / self.lengths[places[:-1]].min(initial=1)
-        )
-
-    def freed_directions(self) -> np.ndarray:
-        """For each unit that may be dropped, an orthonormal basis of what only it spans, as rows."""
-        directions = self.inverse.T[len(self.columns) - self.widths.sum() :]
-        directions = directions / np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
-        for unit in np.flatnonzero(self.widths > 1):
-            block = directions[self.widths[:unit].sum() :][: self.widths[unit]]
-            block[:] = np.linalg.qr(block.T).Q.T
-        return directions
-
-    def after_drops(self, before: np.ndarray, changes: np.ndarray) -> np.ndarray:
-        """A row for each dropped unit: `before` plus its directions' changes. Then `before`."""
-        result = np.empty((len(self.widths) + 1, len(before)))
-        if len(changes) > len(self.widths):
-            changes = np.add.reduceat(changes, np.cumsum(self.widths) - self.widths)
-        np.add(changes, before, out=result[:-1])
-        result[-1] = before
-        return result
-
-    def moves(
-        self, places: np.ndarray, directions: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The added column's coefficient and its product with y's residual, for each move.
-
-        `places` ends with y, which stands for adding nothing. Also returns the freed coordinates.
-        """
-        freed = directions @ self.coordinates[:, places]
-        with_y = self.after_drops(self.with_y[places], freed * freed[:, -1:])
-        lengths = self.after_drops(self.lengths[places], freed * freed)
-        lengths[:, -1] = np.inf
-        return with_y / lengths, with_y, freed
-
-    def rss(self, places: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        coef, with_y, _ = self.moves(places, directions)
-        coef *= with_y
-        return np.subtract(with_y[:, -1:], coef, out=coef)
-
-    def test_squares(self, test: Moments, places: np.ndarray) -> np.ndarray:
-        """Each move's sum of squared errors on the test rows."""
-        directions = self.freed_directions()
-        coef, _, freed = self.moves(places, directions)
-        rows = test.gram_rows(np.append(self.columns, test.p))
-        coordinates = self.coordinates[:, places]
-        # Inner products on the test rows: of the basis with itself, the columns and the residuals.
-        basis = self.inverse @ rows[:-1, self.columns] @ self.inverse.T
-        with_columns = self.inverse @ rows[:-1, places]
-        with_residuals = with_columns - basis @ coordinates
-        lengths = test.diagonal[places] - np.einsum(
-            "ij,ij->j", coordinates, with_columns + with_residuals
-        )
-        with_y = (
-            rows[-1, places]
-            - coordinates[:, -1] @ with_columns
-            - with_residuals[:, -1] @ coordinates
-        )
-        units = np.repeat(np.arange(len(self.widths)), self.widths)
-        among_freed = (directions @ basis @ directions.T) * (units[:, None] == units)
-        half = directions @ with_residuals + among_freed @ freed / 2
-        lengths = self.after_drops(lengths, 2 * freed * half)
-        with_y = self.after_drops(with_y, freed * half[:, -1:] + half * freed[:, -1:])
-        return with_y[:, -1:] + coef * (coef * lengths - 2 * with_y)
+def additions(moments: Moments, design: Design, units: np.ndarray) -> list[Additions]:
+    """These units, sorted by their widths."""
+    found, widths = [], design.widths[units]
+    for width in np.flatnonzero(np.bincount(widths)[: _WIDEST + 1]):
+        alike = units[widths == width]
+        columns = design.unit_columns(alike).reshape(-1, width)
+        if width == 1:
+            gram = moments.diagonal[columns.T][None]
+        else:
+            blocks = in_blocks(len(alike), moments.cost(width))
+            gram = np.concatenate([moments.gram_blocks(columns[block]) for block in blocks], axis=2)
+        found.append(Additions(alike, columns.T, gram))
+    return found
 
 
-def _inverse_factor(gram: np.ndarray) -> np.ndarray:
-    if not len(gram):
-        return gram
-    lower, failed = lapack.dpotrf(gram, lower=True)
-    if failed or lower.diagonal().min() ** 2 < _DOUBTFUL:
-        raise np.linalg.LinAlgError
-    return lapack.dtrtri(lower, lower=True)[0]
+class Screen:
+    def __init__(self, engine: "LeastSquaresEngine") -> None:
+        self.engine, design = engine, engine.design
+        self.is_held_out = isinstance(engine.problem.scoring, HeldOut)
+        is_constant = (design.widths == 1) & engine.whole.is_constant[design.columns[design.starts]]
+        self._units = np.flatnonzero(~is_constant)
+        self._is_wide = np.append(design.widths > _WIDEST, False)
+        self._whole = additions(engine.whole, design, self._units)
 
-
-class _Moves(NamedTuple):
-    """A neighbourhood in terms of columns. If nothing may be dropped, `allowed` has one row."""
-
-    allowed: np.ndarray
-    columns: np.ndarray
-    widths: np.ndarray
-
-    @classmethod
-    def of(cls, engine: "LeastSquaresEngine", neighbourhood: Neighbourhood) -> "_Moves":
-        subset, allowed = neighbourhood
-        design = engine.design
-        columns = np.concatenate([design.fixed, design.unit_columns(subset)])
-        if allowed[:-1].any():
-            return cls(allowed, columns, design.widths[list(subset)])
-        return cls(allowed[-1:], columns, design.widths[:0])
-
-    def sort_units(
-        self, engine: "LeastSquaresEngine", fits: list[_Fit]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The units whose addition can be screened, and those that must be evaluated."""
-        design = engine.design
-        first = design.columns[design.starts] if design.has_blocks else design.columns
-        is_single = design.widths == 1
-        is_sure = is_single.copy()
-        for fit in fits:
-            is_sure &= fit.lengths[first] > _DOUBTFUL
-        is_offered = self.allowed[:, :-1].any(axis=0)
-        is_useful = ~(is_single & engine.whole.is_constant[first])
-        return np.flatnonzero(is_offered & is_sure & is_useful), np.flatnonzero(
-            is_offered & ~is_sure & is_useful
-        )
-
-    def shortlist(
-        self,
-        neighbourhood: Neighbourhood,
-        drops: np.ndarray,
-        adds: np.ndarray,
-        loss: np.ndarray,
-        unsure: np.ndarray,
-    ) -> Shortlist:
-        if len(unsure):
-            rows, places = np.nonzero(self.allowed[:, unsure])
-            drops, adds = np.append(drops, rows), np.append(adds, unsure[places])
-            loss = np.append(loss, np.full(len(rows), np.nan))
-        if not len(drops):
-            return Shortlist.of_all(neighbourhood.allowed)
-        return Shortlist(drops + len(neighbourhood.allowed) - len(self.allowed), adds, loss)
-
-
-def _places(engine: "LeastSquaresEngine", units: np.ndarray) -> np.ndarray:
-    return np.append(engine.design.columns[engine.design.starts[units]], engine.whole.p)
-
-
-def screen_by_criterion(engine: "LeastSquaresEngine", neighbourhood: Neighbourhood) -> Shortlist:
-    moves = _Moves.of(engine, neighbourhood)
-    try:
-        fit = _Fit(engine.whole, moves.columns, moves.widths)
-    except np.linalg.LinAlgError:
-        return Shortlist.of_all(neighbourhood.allowed)
-    units, unsure = moves.sort_units(engine, [fit])
-    error = fit.error(_places(engine, units))
-    margin = 1e-9 * abs(fit.with_y[-1]) + 100 * error
-    directions = fit.freed_directions()
-    if fit.with_y[-1] < margin and _fits_exactly(engine, moves.columns):
-        # Every addition ties, and ties go to the earliest.
-        units = units[: len(moves.columns) + _N_PROBES]
-    elif len(units) * len(moves.widths) > 5000 and moves.widths.max() == 1:
-        units = _strong_units(engine, fit, moves, units, directions, margin)
-    adds = np.append(units, engine.design.n_units)
-    rss = fit.rss(_places(engine, units), directions)
-    rss[~moves.allowed[:, adds]] = np.inf
-    # In one row every addition has the same penalty, so only the closest fits can win.
-    is_listed = rss <= np.minimum(
-        rss[:, :-1].min(axis=1, initial=np.inf, keepdims=True) + margin, 2
-    )
-    is_listed[:, -1] = moves.allowed[:, -1]
-    drops, places = np.nonzero(is_listed)
-    rss, is_add = rss[drops, places], places < len(units)
-    sizes = len(neighbourhood.subset) - (drops < len(moves.widths)) + is_add
-    ranks = len(moves.columns) - np.append(moves.widths, 0)[drops] + is_add
-    loss = np.where(error < 1e-11 * rss, engine.judge_shares(rss, sizes, ranks)["loss"], np.nan)
-    return moves.shortlist(neighbourhood, drops, adds[places], loss, unsure)
-
-
-def _fits_exactly(engine: "LeastSquaresEngine", columns: np.ndarray) -> bool:
-    rss = engine.solve(engine.whole, columns[None], coef=False).residual_deviance[0]
-    return rss <= engine.whole.floor * engine.total
-
-
-def _strong_units(
-    engine: "LeastSquaresEngine",
-    fit: _Fit,
-    moves: _Moves,
-    units: np.ndarray,
-    directions: np.ndarray,
-    margin: float,
-) -> np.ndarray:
-    """Swapping a unit in gains no more than adding it, so a few good swaps rule out most units."""
-    places = _places(engine, units)
-    gains = fit.with_y[places[:-1]] ** 2 / fit.lengths[places[:-1]]
-    probes = units[np.argpartition(-gains, min(_N_PROBES, len(units) - 1))[:_N_PROBES]]
-    rss = fit.rss(_places(engine, probes), directions)[:, :-1]
-    rss[~moves.allowed[:, probes]] = np.inf
-    to_beat = max(rss[:-1].min(), rss[-1].min() if moves.allowed[-1, :-1].any() else 0)
-    return units[gains >= fit.with_y[-1] - to_beat - margin]
-
-
-def screen_by_folds(engine: "LeastSquaresEngine", neighbourhood: Neighbourhood) -> Shortlist:
-    moves = _Moves.of(engine, neighbourhood)
-    try:
-        fits = [
-            _Fit(
-                moments, moves.columns, moves.widths, engine.penalty(moments) + moments.is_constant
+    @cached_property
+    def _folds(self) -> list[tuple[list[Additions], list[Additions]]]:
+        engine = self.engine
+        pairs = zip(engine.training, engine.testing, strict=True)
+        return [
+            (
+                additions(train, engine.design, self._units),
+                additions(test, engine.design, self._units),
             )
-            for moments in engine.training
+            for train, test in pairs
         ]
-        # A penalty hides the columns that add no rank, and so does a fold that they are constant in.
-        unpenalised = (
-            [] if engine.whole.is_full_rank else [_Fit(engine.whole, moves.columns, moves.widths)]
+
+    def __call__(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
+        engine, design = self.engine, self.engine.design
+        columns = design.columns_of(pack([subset for subset, _ in neighbourhoods]))
+        for moments in (*engine.training, *engine.testing) if self.is_held_out else (engine.whole,):
+            moments.fetch(np.append(columns, moments.p))  # One pass over X serves them all.
+        cost = (columns.shape[1] + 1) * (
+            len(design.columns) + sum(each.gram.size for each in self._whole)
         )
-    except np.linalg.LinAlgError:
-        return Shortlist.of_all(neighbourhood.allowed)
-    if any(moments.is_constant[moments.p] for moments in engine.training):
-        return Shortlist.of_all(neighbourhood.allowed)
-    units, unsure = moves.sort_units(engine, fits + unpenalised)
-    adds, places = np.append(units, engine.design.n_units), _places(engine, units)
-    worst, best = np.zeros((2, len(moves.allowed), len(adds)))
-    for fold, (fit, test) in enumerate(zip(fits, engine.testing, strict=True)):
-        squares = fit.test_squares(test, places)
-        error = (
-            10
-            * fit.error(places)
-            * max(test.diagonal[-1], test.diagonal[moves.columns].max(initial=0))
+        found: list[Shortlist] = []
+        for block in in_blocks(len(neighbourhoods), cost, 2 * _IN_CACHE):
+            with np.errstate(all="ignore"):
+                found += self._screen(Moves(design, neighbourhoods[block]))
+        # Only constant columns are left to add.
+        return [
+            each if len(each.loss) else Shortlist.of_all(allowed)
+            for each, (_, allowed) in zip(found, neighbourhoods, strict=True)
+        ]
+
+    def _screen(self, moves: Moves) -> list[Shortlist]:
+        is_open = moves.allowed & self._is_wide
+        known, is_sure = (self._by_folds if self.is_held_out else self._by_criterion)(
+            moves, is_open
         )
-        worst -= engine.score_squares(fold, squares + error)
-        best -= engine.score_squares(fold, squares - error)
-    is_allowed, loss = moves.allowed[:, adds], (worst + best) / (2 * len(fits))
-    slack = 100 * (worst - best) + 10 * engine.tolerance(loss)
-    is_listed = is_allowed & (loss - slack <= (loss + slack)[is_allowed].min(initial=np.inf))
-    is_listed[-1, -1] = is_allowed[-1, -1]
-    drops, places = np.nonzero(is_listed)
-    loss = loss[is_listed]
-    loss[(worst - best)[is_listed] / len(fits) > engine.tolerance(loss)] = np.nan
-    return moves.shortlist(neighbourhood, drops, adds[places], loss, unsure)
+        if not is_sure.all():
+            is_open[~is_sure] = moves.allowed[~is_sure]
+            known = [Ranges(*(part[is_sure[each.states]] for part in each)) for each in known]
+        return moves.shortlists(self.engine, known, is_open)
+
+    def _by_criterion(self, moves: Moves, is_open: np.ndarray) -> tuple[list[Ranges], np.ndarray]:
+        fits, nothing = Fits(self.engine.whole, moves), np.array([self.engine.design.n_units])
+        known = [
+            self._judge(
+                moves, nothing, 0, fits.residuals.of_y, fits.error, moves.allowed[:, :, -1:]
+            )
+        ]
+        is_exact = self._fits_exactly(moves, fits)
+        for each in self._whole if moves.allowed[:, :, :-1].any() else ():
+            if len(each.columns) == 1 and each.units.size * moves.columns.shape[1] > _IN_CACHE // 4:
+                each = each.take(_strong_units(fits, moves, each))
+            _, rss, error = fits.add(each)
+            is_listed = _settle(moves, each.units, error, is_open)
+            if is_exact.any():  # Every addition ties, and ties go to the earliest.
+                is_listed[is_exact] &= is_listed[is_exact].cumsum(axis=2) == 1
+            # In one row every addition has the same penalty, so only the closest fits can win.
+            slack = 100 * error + 1e-9 * np.abs(fits.residuals.of_y[:, -1:])
+            closest = np.where(is_listed, rss + slack, np.inf).min(
+                axis=2, keepdims=True, initial=np.inf
+            )
+            is_listed &= rss - slack <= closest
+            known.append(self._judge(moves, each.units, len(each.columns), rss, error, is_listed))
+        return known, fits.is_sure
+
+    def _fits_exactly(self, moves: Moves, fits: Fits) -> np.ndarray:
+        engine, is_exact = self.engine, (fits.residuals.of_y[:, -1:] < 100 * fits.error).ravel()
+        if is_exact.any():
+            rss = engine.solve(engine.whole, moves.columns[is_exact], coef=False).residual_deviance
+            is_exact[is_exact] = rss <= engine.whole.floor * engine.total
+        return is_exact
+
+    def _judge(
+        self,
+        moves: Moves,
+        units: np.ndarray,
+        width: int,
+        rss: np.ndarray,
+        error: np.ndarray,
+        is_listed: np.ndarray,
+    ) -> Ranges:
+        states, drops, places = np.nonzero(is_listed)
+        rss, error = rss[states, drops, places], error[states, 0, places]
+        sizes, ranks = (
+            moves.sizes_left[states, drops] + (width > 0),
+            moves.widths_left[states, drops] + width,
+        )
+        # Precise moves are ranked by their scores. The others get the benefit of every doubt.
+        doubt = np.where(error < 1e-11 * rss, 0, 100 * error)
+        least, greatest = self.engine.loss_of_shares(
+            np.array([rss - doubt, rss + doubt]), sizes, ranks
+        )
+        return Ranges(states, drops, units[places], least, greatest)
+
+    def _by_folds(self, moves: Moves, is_open: np.ndarray) -> tuple[list[Ranges], np.ndarray]:
+        engine = self.engine
+        kinds = self._whole if moves.allowed[:, :, :-1].any() else []
+        totals: Any = [0.0] * (1 + len(kinds))
+        errors: Any = [0.0] * len(kinds)
+        is_sure = np.full(len(moves.sizes), not any(m.is_constant[m.p] for m in engine.training))
+        if not engine.whole.is_full_rank:
+            # A penalty hides the columns that add no rank, as does a fold that they are constant in.
+            fits = Fits(engine.whole, moves)
+            is_sure, errors = is_sure & fits.is_sure, [fits.add(each)[2] for each in kinds]
+        for fold, (train, test) in enumerate(zip(engine.training, engine.testing, strict=True)):
+            penalty = engine.penalty(train) + train.is_constant
+            fits = Fits(train, moves, penalty if penalty[:-1].any() else None)
+            residuals, is_sure = fits.on(test), is_sure & fits.is_sure
+            longest = np.append(test.diagonal, 0)[moves.columns].max(
+                axis=1, initial=test.diagonal[-1]
+            )
+            totals[0] += self._score(fold, residuals.of_y, 10 * fits.error * longest[:, None, None])
+            for kind in range(len(kinds)):
+                on_train, on_test = (each[kind] for each in self._folds[fold])
+                coef, _, error = fits.add(on_train)
+                error = (
+                    10 * error * np.maximum(longest[:, None, None], on_test.gram.max(axis=(0, 1)))
+                )
+                totals[1 + kind] += self._score(fold, residuals.squares(on_test, coef), error)
+                errors[kind] += error
+        units = [np.array([engine.design.n_units]), *(each.units for each in kinds)]
+        masks = [
+            moves.allowed[:, :, -1:],
+            *map(partial(_settle, moves, is_open=is_open), units[1:], errors),
+        ]
+        return [self._rivals(*each) for each in zip(units, totals, masks, strict=True)], is_sure
+
+    def _score(self, fold: int, squares: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """The fold's shares of the least and the greatest loss."""
+        scores = self.engine.score_squares(fold, np.array([squares - error, squares + error]))
+        return scores / -len(self._folds)
+
+    def _rivals(self, units: np.ndarray, losses: np.ndarray, is_listed: np.ndarray) -> Ranges:
+        least, greatest = losses
+        loss, tolerance = (least + greatest) / 2, self.engine.tolerance(greatest)
+        doubt = np.where(greatest - least <= tolerance, 0, 100 * (greatest - least))
+        best = np.where(is_listed, loss + doubt + 10 * tolerance, np.inf).min(
+            axis=(1, 2), keepdims=True
+        )
+        if units[0] < self.engine.design.n_units:
+            is_listed = is_listed & ~(loss - doubt > best)
+        states, drops, places = np.nonzero(is_listed)
+        loss, doubt = loss[is_listed], doubt[is_listed]
+        return Ranges(states, drops, units[places], loss - doubt, loss + doubt)
+
+
+def _settle(moves: Moves, units: np.ndarray, error: np.ndarray, is_open: np.ndarray) -> np.ndarray:
+    """Open the allowed moves that add a doubtful unit, and return the other allowed ones."""
+    allowed, is_sure = moves.allowed.take(units, axis=2), np.isfinite(error)
+    if (is_doubtful := allowed & ~is_sure).any():
+        is_open[:, :, units] |= is_doubtful
+    return allowed & is_sure
+
+
+def _strong_units(fits: Fits, moves: Moves, singles: Additions) -> np.ndarray:
+    """Swapping a column in gains no more than adding it, so a few good moves rule out most."""
+    gains, rss = fits.gains(singles), fits.residuals.of_y[:, -1]
+    n_probes = min(_N_PROBES, gains.shape[1] - 1)
+    probes = np.argpartition(np.where(gains < np.inf, -gains, 0), n_probes)[:, :n_probes]
+    probes = singles.take(np.unique(probes))
+    _, probed, error = fits.add(probes)
+    probed = np.where(moves.allowed[:, :, probes.units], probed + 100 * error, np.inf)
+    best = np.fmin.reduce(probed, axis=2, initial=np.inf)
+    # Swaps for units of one width share a penalty, so the best of them is the one to beat.
+    widths = moves.widths_left
+    best = np.where(widths[:, :, None] == widths[:, None], best[:, None], np.inf).min(axis=2)
+    to_beat = np.where(moves.allowed[:, :, :-1].any(axis=2), best, 0).max(axis=1, keepdims=True)
+    return np.flatnonzero((gains >= rss * (1 - 1e-8) - to_beat).any(axis=0))

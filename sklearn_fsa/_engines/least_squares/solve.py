@@ -32,7 +32,7 @@ def factor(gram: np.ndarray) -> np.ndarray:
     return pivots
 
 
-def _add_to_diagonal(gram: np.ndarray, values: np.ndarray) -> None:
+def add_to_diagonal(gram: np.ndarray, values: np.ndarray) -> None:
     places = np.arange(values.shape[1])
     gram[places, places] += values.T
 
@@ -64,14 +64,14 @@ def fit(
     is_doubtful = np.empty(n_models, bool)
     for block in in_blocks(n_models, moments.cost(width + 1), _IN_CACHE + 64 * width**2):
         gram = moments.gram_blocks(with_y[block])
-        _add_to_diagonal(gram, ridge[block])
+        add_to_diagonal(gram, ridge[block])
         pivots = factor(gram)
         fits.rss[block] = pivots[-1]
         is_doubtful[block] = (
             pivots[:-1].min(axis=0, initial=1) * np.maximum(pivots[-1], 0) < _DOUBTFUL
         )
         if coef:
-            fits.coef[block] = _substitute_back(gram)
+            fits.coef[block] = substitute_back(gram)
     doubtful = np.flatnonzero(is_doubtful)
     for block in in_blocks(len(doubtful), _vector_cost(moments, width)) if len(doubtful) else ():
         rows = doubtful[block]
@@ -83,7 +83,7 @@ def fit(
     return fits
 
 
-def _substitute_back(lower: np.ndarray) -> np.ndarray:
+def substitute_back(lower: np.ndarray) -> np.ndarray:
     coef = lower[-1, :-1].copy()
     for j in range(len(coef) - 1, -1, -1):
         coef[j] /= np.maximum(lower[j, j], NEGLIGIBLE)
@@ -130,7 +130,7 @@ def spans(moments: Moments, design: Design, columns: np.ndarray) -> tuple[np.nda
     is_doubtful = np.empty(len(columns), bool)
     for block in in_blocks(len(columns), moments.cost(columns.shape[1])):
         gram = moments.gram_blocks(columns[block])
-        _add_to_diagonal(gram, is_padding[block])
+        add_to_diagonal(gram, is_padding[block])
         is_doubtful[block] = factor(gram).min(axis=0) < _DOUBTFUL
     doubtful = np.flatnonzero(is_doubtful)
     for block in (
