@@ -26,6 +26,8 @@ class Design:
     """The columns that every model has."""
     column_names: Sequence[str] | None = None
     """Set when models should be given frames."""
+    needs: Sequence[tuple[int, int]] = ()
+    """Pairs of units, of which the first is never in a model without the second."""
 
     @classmethod
     def of_blocks(cls, candidates: Sequence[np.ndarray], fixed: Sequence[np.ndarray] = ()) -> Self:
@@ -54,6 +56,14 @@ class Design:
         owners = np.full(self.matrix.shape[1] + 1, -1)
         owners[self.columns] = np.repeat(np.arange(self.n_units), self.widths)
         return owners
+
+    def removable_owners(self, columns: np.ndarray) -> np.ndarray:
+        """The `owners` of models' padded columns, with -1 for a unit that another one needs."""
+        owners = self.owners[columns]
+        removable = owners.copy()
+        for higher, lower in self.needs:
+            removable[(owners == lower) & (owners == higher).any(axis=1, keepdims=True)] = -1
+        return removable
 
     def unit_columns(self, units: Subset | np.ndarray) -> np.ndarray:
         """The columns of these candidate units, unit after unit."""

@@ -142,7 +142,9 @@ def spans(moments: Moments, design: Design, columns: np.ndarray) -> tuple[np.nda
         is_null = values < NEGLIGIBLE
         ranks[rows] -= np.count_nonzero(is_null, axis=1)
         null = right * is_null[:, :, None]
-        is_redundant[rows] = _has_redundant_unit(null.mT @ null, design.owners[columns[rows]])
+        is_redundant[rows] = _has_redundant_unit(
+            null.mT @ null, design.removable_owners(columns[rows])
+        )
     return ranks, is_redundant
 
 
