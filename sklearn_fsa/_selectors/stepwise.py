@@ -97,7 +97,7 @@ class StepwiseGAICSelector(SubsetSelector):
         The path's models of an allowed size, best first, with `formula` if there are several
         parameters.
     best_features_ : tuple of str
-        The chosen terms, each once, without the fixed ones.
+        The chosen terms, each once, without any that are fixed.
     best_score_ : float
         Their score, in its natural sign.
     scoring_ : str
@@ -269,8 +269,10 @@ class StepwiseGAICSelector(SubsetSelector):
         super()._record(findings, search)
         self._expands = self.scope is not None
         if len(self._scope.parameters) > 1:
+            fixed = {entry.term.name for entry in self._scope.fixed}
             self.results_["features"] = [
-                tuple(dict.fromkeys(names)) for names in self.results_["features"]
+                tuple(name for name in dict.fromkeys(names) if name not in fixed)
+                for names in self.results_["features"]
             ]
 
     def _adopt(self, row: int, data: Dataset) -> None:

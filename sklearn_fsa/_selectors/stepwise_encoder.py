@@ -80,7 +80,7 @@ class ScopeEncoder:
         matrix = self.coding.matrix(table)
         if centred and (products := ScopeTerms(self, list(self.coding.columns)).products):
             matrix = append_products(matrix[:, : -len(products)], products, centred=True)
-        return Design(matrix, candidates, widths, fixed, names)
+        return Design(matrix, candidates, widths, fixed, names, self.scope.needs().tolist())
 
     def terms(self, subset: Subset, *, interactions: bool = False) -> "ScopeTerms":
         """The model of a subset, with the fixed terms."""

@@ -26,6 +26,8 @@ class Layout:
     n_candidates: int
     n_parameters: int
     penalties: np.ndarray
+    needs: Sequence[tuple[int, int]] = ()
+    """As in `Design`."""
 
     @classmethod
     def of_design(cls, design: Design, n_parameters: int) -> Self:
@@ -45,6 +47,7 @@ class Layout:
             len(scope.candidates),
             len(scope.parameters),
             coding.penalties,
+            scope.needs().tolist(),
         )
 
     def model(self, subset: Sequence[int]) -> Model:
@@ -58,7 +61,7 @@ class Layout:
         return any(fixed) or any(self.is_smooth[unit] for unit in subset)
 
     def is_redundant(self, subset: Subset, basis: Basis) -> bool:
-        """Whether a linear unit adds nothing to the other linear ones of its parameter."""
+        """Whether a linear unit that could leave adds nothing to the other linear ones."""
         if basis.is_well_conditioned:
             return False
         linear = [unit for unit in subset if not self.is_smooth[unit]]
@@ -66,7 +69,8 @@ class Layout:
             columns = tuple(c for c in columns if c not in self._smooth_columns)
             if (rank := basis.rank(columns)) == len(columns):
                 continue
-            for own in (self.columns[u] for u in linear if self.parameters[u] == parameter):
+            removable = set(linear) - {lower for higher, lower in self.needs if higher in linear}
+            for own in (self.columns[u] for u in removable if self.parameters[u] == parameter):
                 if basis.rank(tuple(c for c in columns if c not in own)) == rank:
                     return True
         return False

@@ -1,0 +1,137 @@
+"""Formulas: how they are read, and the columns that they give."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate
+
+from sklearn_fsa import GAMLSSRegressor
+from sklearn_fsa._data.formula import FormulaReader
+from sklearn_fsa._data.formula_design import Coding, blocks_of
+from sklearn_fsa._data.formula_terms import spell
+from sklearn_fsa._data.splines import Spline
+from sklearn_fsa._data.table import Schema
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture
+def X():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.uniform(1, 2, (60, 3)), columns=["a", "b", "c"])
+    return frame.assign(g=rng.choice(["u", "v", "w"], 60), n=rng.integers(1, 4, 60))
+
+
+def read(formula, columns="abcgn"):
+    return FormulaReader(list(columns)).read(formula, ["mu", "sigma"], "formula")
+
+
+def learn(formula, X):
+    blocks = blocks_of(read(formula, X.columns)[0])
+    return Coding.learn(blocks, Schema.infer(X), X, np.ones(len(X)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "mu", "sigma"),
+    [
+        ("a + b", "a b", ""),
+        ("~ b * a | .", "b a b:a", "b a b:a"),
+        ("b + a + a:b | a:b", "b a b:a", "b:a"),
+        ("(a + b + c)^2 - a:c", "a b c a:b b:c", ""),
+        (". - g - n | . - a + g", "a b c", "b c g"),
+        ("1 | a", "", "a"),
+        ("I(a^2) + log(b):c + I((a > 1) | (b > 1))", "I(a^2) log(b):c I((a>1)|(b>1))", ""),
+        ("s(a, k = 7) + te(a, b, k=c(3, 4))", "s(a,k=7) te(a,b,k=c(3,4))", ""),
+        ("a +\n b + a", "a b", ""),
+    ],
+)
+def test_terms_are_read_as_r_reads_them(formula, mu, sigma):
+    parts = read(formula)
+    names = [{term.name.replace(" ", "") for term in part} for part in parts]
+    assert names == [set(mu.split()), set(sigma.split())]
+    assert read(spell(parts)) == parts
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ a", "'y' is not in X|right-hand side"),
+        ("a ~ b", "only the right-hand side"),
+        ("aa", "'aa' is not in X. Write a if"),
+        ("a | b | c", "3 parts"),
+        ("a - 1", "has an intercept"),
+        ("a +* b", "Cannot use formula"),
+        ("a + (b", "Cannot use formula"),
+        ("s(a):b", "multiplies a smooth"),
+        ("s(a, b)", r"Write te\(a, b\)"),
+        ("s(a, by=g)", "takes only k"),
+        ("s(a, k=2)", "from 3 up"),
+        ("offset(a)", "as offset="),
+        ("s(g)", "needs a numeric variable"),
+        ("log(a - 1.5)", "NaN or infinite in"),
+        ("pb(a)", r"Cannot compute the term pb\(a\)"),
+        ("np.mean(a)", "a value for each row"),
+        (["a"], "must be a string"),
+    ],
+)
+def test_bad_formula_is_explained(X, formula, message):
+    with pytest.raises(ValueError, match=message):
+        learn(formula, X)
+
+
+def test_columns_are_those_written_by_hand(X):
+    coding, matrix = learn("a + g + a:g + I(b^2) + sqrt(c) + factor(n) + I(g == 'v'):b", X)
+    a, v, w = X["a"], X["g"] == "v", X["g"] == "w"
+    columns = [a, v, w, a * v, a * w, X["b"] ** 2, X["c"] ** 0.5, X["n"] == 2, X["n"] == 3]
+    assert_allclose(matrix, np.column_stack([*columns, v * X["b"]]).astype(float))
+    assert coding.names[:5] == ["a", "g[v]", "g[w]", "a:g[v]", "a:g[w]"]
+
+
+def test_a_factor_without_its_margin_keeps_every_level(X):
+    coding, matrix = learn("a:g", X)
+    assert coding.names == ["a:g[u]", "a:g[v]", "a:g[w]"]
+    assert_allclose(matrix, pd.get_dummies(X["g"]).mul(X["a"], axis=0))
+
+
+@pytest.mark.parametrize("term", ["poly(a, 3)", "scale(a)", "bs(a, df=5)", "C(n)", "te(a, b)"])
+def test_new_rows_are_coded_as_the_training_rows_were(X, term):
+    coding, matrix = learn(term, X)
+    assert_allclose(coding.matrix(X[7:8]), matrix[7:8], atol=1e-12)
+
+
+@pytest.mark.parametrize(("term", "change"), [("g", {"g": "z"}), ("C(n)", {"n": 9})])
+def test_unseen_level_is_named(X, term, change):
+    with pytest.raises(ValueError, match=r"not seen in fit: ('z'|9)"):
+        learn(term, X)[0].matrix(X.assign(**change))
+
+
+def test_integer_products_do_not_overflow():
+    X = pd.DataFrame({"a": [10**10, 3 * 10**10], "b": [10**11, 1]})
+    assert_allclose(learn("a:b + I(a^2)", X)[1], [[1e21, 1e20], [3e10, 9e20]])
+
+
+def test_column_names_are_text():
+    names = ["a", "b", "a b", "a:b", "Intercept", "log", "größe", "0", "1", "`", "lambda", "x.1"]
+    X = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (40, len(names))), columns=names)
+    _, matrix = learn(". + a:b + log(log)", X)
+    assert_allclose(matrix, np.column_stack([X, X["a"] * X["b"], np.log(X["log"])]))
+    assert_allclose(learn(spell(read(". + a:b + log(log)", names)), X)[1], matrix)
+    model = GAMLSSRegressor().fit(X, X["a"] ** 2)
+    assert model.coefficients_["mu"].index.tolist() == ["(Intercept)", *names]
+
+
+def test_columns_outside_the_formula_are_not_read(X):
+    messy = X.assign(when=pd.Timestamp("2020"), gap=np.nan, who=[f"id{i}" for i in range(60)])
+    assert_allclose(
+        *(GAMLSSRegressor("NO", "a").fit(each, X["b"]).predict(each) for each in (X, messy))
+    )
+
+
+def test_penalty_is_the_integral_of_squared_curvature():
+    rng = np.random.default_rng(0)
+    spline, coef = Spline.learn(np.r_[0, rng.beta(2, 5, 50), 1], 8, None), rng.normal(size=8)
+    grid = np.linspace(0, 1, 20001)
+    curvature = np.diff(spline.basis(grid) @ coef, 2) * 20000**2
+    integral = integrate.trapezoid(curvature**2, grid[1:-1])
+    assert spline.roughness @ coef**2 == pytest.approx(integral, rel=1e-5)
