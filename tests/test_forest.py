@@ -54,7 +54,7 @@ def test_mean_out_of_bag_score_is_scikit_learns(rate):
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.5, 0.9])
-@pytest.mark.parametrize("rounded", [False, True])
+@pytest.mark.parametrize("kind", ["distinct", "tied", "missing"])
 @pytest.mark.parametrize(
     ("settings", "n_columns"),
     [
@@ -66,10 +66,12 @@ def test_mean_out_of_bag_score_is_scikit_learns(rate):
     ],
     ids=str,
 )
-def test_each_tree_is_scikit_learns_on_the_same_bag(settings, n_columns, rounded, rate):
+def test_each_tree_is_scikit_learns_on_the_same_bag(settings, n_columns, kind, rate):
     """These trees have no random choice to make, so the votes must agree exactly."""
     X, y = simulate(rate, 600)
-    X = X[:, 2 - n_columns + 1 : 3].round(1 if rounded else 6)
+    X = X[:, 3 - n_columns : 3].round(1 if kind == "tied" else 6)
+    if kind == "missing":
+        X[::13, -1] = X[3, 0] = np.nan
     forest = RandomForestClassifier(4, max_features=None, random_state=0, **settings)
     engine = CompiledForest(problem(forest, X, y))
     (bags,) = draw_bags(forest, Rows(y), np.arange(len(y)), np.random.default_rng(engine._seed))

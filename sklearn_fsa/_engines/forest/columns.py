@@ -17,6 +17,7 @@ class SortedColumns(NamedTuple):
     ordered: np.ndarray  # By rank: the value.
     bin_ends: np.ndarray  # By bin: one past its last rank.
     n_bins: np.ndarray  # Of shape (n_columns,).
+    mirrors: np.ndarray  # Of shape (n_columns,): its copy with NaN lowest, or -1.
 
 
 def sort_columns(X: np.ndarray, positive: np.ndarray, *, merge_runs: bool) -> SortedColumns:
@@ -24,8 +25,16 @@ def sort_columns(X: np.ndarray, positive: np.ndarray, *, merge_runs: bool) -> So
 
     The best cut never falls inside such a run (Fayyad and Irani, 1992) unless leaves have a least
     size. A rare class of k rows thus needs 2k + 1 bins at most.
+
+    Missing values may go to either side of a cut. So they count as the highest, and their column
+    gets a *mirror* after the others, in which they are the lowest.
     """
     values = np.array(X.T, dtype=np.float32, order="C")
+    has_gaps, largest = np.isnan(values).any(axis=1), float(np.finfo(np.float32).max)
+    mirrors = np.where(has_gaps, len(values) + np.cumsum(has_gaps) - 1, -1)
+    values = np.vstack(
+        [np.nan_to_num(values, nan=largest), np.nan_to_num(values[has_gaps], nan=-largest)]
+    )
     ranks, bins, bin_ends = np.zeros((3, *values.shape), dtype=np.uint32)
     ordered = np.empty_like(values)
     n_bins = np.empty(len(values), dtype=np.int64)
@@ -37,7 +46,7 @@ def sort_columns(X: np.ndarray, positive: np.ndarray, *, merge_runs: bool) -> So
         bins[column, order] = ranked_bins
         n_bins[column] = ranked_bins[-1] + 1
         bin_ends[column, : n_bins[column]] = np.bincount(ranked_bins).cumsum()
-    return SortedColumns(values, ranks, bins, ordered, bin_ends, n_bins)
+    return SortedColumns(values, ranks, bins, ordered, bin_ends, n_bins, mirrors)
 
 
 def _bin(ordered: np.ndarray, positive: np.ndarray, merge_runs: bool) -> np.ndarray:

@@ -7,12 +7,11 @@ A *tally* packs three counts into one integer, so that a histogram costs one add
 the low bits up, they are the distinct rows, the draws of those rows, and the positive draws.
 """
 
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
-from ..._runtime.jit import compiled
+from ..._runtime.jit import compiled, in_place, inlined
 from .columns import SortedColumns
 from .rules import COUNT_BITS, TreeRules
 
@@ -26,9 +25,6 @@ Cut: TypeAlias = tuple[int, int, int]
 _COUNT_MASK = (1 << COUNT_BITS) - 1
 SEED_LIMIT = 2**31 - 1
 """A seed is above zero and below this prime."""
-
-# These allocate nothing, and counting references to their arrays would take a third of the time.
-_inner = partial(compiled, _nrt=False)
 
 
 @compiled
@@ -67,7 +63,7 @@ def add_votes(
     _grow(data, columns.copy(), rules, bags, seed, votes, buffers, pending, scratch)
 
 
-@_inner
+@in_place
 def _grow(
     data: SortedColumns,
     columns: np.ndarray,
@@ -99,14 +95,14 @@ def _grow(
                 n_pending = _push(pending, _push(pending, n_pending, left), right)
 
 
-@_inner
+@inlined
 def _push(pending: np.ndarray, n_pending: int, node: Node) -> int:
     """Add a node to the stack, unless it has no voters or no positive rows and so adds no vote."""
     _store(pending[n_pending], node)
     return n_pending + (node[3] > node[2] and _counts(node[4])[2] > 0)
 
 
-@_inner
+@inlined
 def _divide(
     data: SortedColumns, node: Node, cut: Cut, source: np.ndarray, target: np.ndarray
 ) -> tuple[Node, Node]:
@@ -126,28 +122,28 @@ def _divide(
     )
 
 
-@_inner
+@inlined
 def _store(slot: np.ndarray, node: Node) -> None:
     slot[0], slot[1], slot[2], slot[3], slot[4], slot[5] = node
 
 
-@_inner
+@inlined
 def _load(slot: np.ndarray) -> Node:
     return slot[0], slot[1], slot[2], slot[3], slot[4], slot[5]
 
 
-@_inner
+@inlined
 def _counts(tally: int) -> tuple[int, int, int]:
     return tally & _COUNT_MASK, (tally >> COUNT_BITS) & _COUNT_MASK, tally >> 2 * COUNT_BITS
 
 
-@_inner
+@inlined
 def _may_split(tally: int, depth: int, rules: TreeRules) -> bool:
     n_rows, n_draws, n_positive = _counts(tally)
     return 0 < n_positive < n_draws and n_rows >= rules.min_split and depth < rules.max_depth
 
 
-@_inner
+@inlined
 def _vote(votes: np.ndarray, voters: np.ndarray, tally: int) -> None:
     _, n_draws, n_positive = _counts(tally)
     share = n_positive / n_draws
@@ -155,7 +151,7 @@ def _vote(votes: np.ndarray, voters: np.ndarray, tally: int) -> None:
         votes[row] += share
 
 
-@_inner
+@inlined
 def _best_cut(
     data: SortedColumns,
     columns: np.ndarray,
@@ -165,7 +161,6 @@ def _best_cut(
     scratch: tuple[np.ndarray, np.ndarray],
 ) -> tuple[int, Cut]:
     """Return the next seed, and the best cut of a few random columns."""
-    (rows, tallies, total), (histogram, occupied) = bagged, scratch
     best_purity, best = -np.inf, (-1, 0, 0)
     any_varies = False
     for tried in range(len(columns)):
@@ -173,23 +168,43 @@ def _best_cut(
         if tried >= rules.n_tries and any_varies:
             break
         seed = _swap_in_random(columns, tried, seed)
-        column = columns[tried]
-        n_occupied = _fill(
-            histogram[: data.n_bins[column]], occupied, data.bins[column], rows, tallies
-        )
-        any_varies |= n_occupied > 1
-        left = 0
-        for last_bin in occupied[:n_occupied]:
-            left += histogram[last_bin]
-            histogram[last_bin] = 0
-            if min(left & _COUNT_MASK, (total - left) & _COUNT_MASK) >= rules.min_leaf:
-                purity = _purity(left, rules.entropy) + _purity(total - left, rules.entropy)
-                if purity > best_purity:
-                    best_purity, best = purity, (column, int(last_bin), left)
+        column, mirror = columns[tried], data.mirrors[columns[tried]]
+        purity, last_bin, left, varies = _scan(data, column, bagged, rules, scratch)
+        if mirror >= 0:
+            other_purity, other_bin, other_left, _ = _scan(data, mirror, bagged, rules, scratch)
+            # The cuts agree if no bagged row is missing. Missing voters then join the larger side.
+            is_left_larger = 2 * (left & _COUNT_MASK) > len(bagged[0])
+            if other_purity > purity or (other_left == left and is_left_larger):
+                column, purity, last_bin, left = mirror, other_purity, other_bin, other_left
+        any_varies |= varies
+        if purity > best_purity:
+            best_purity, best = purity, (column, last_bin, left)
     return seed, best
 
 
-@_inner
+@inlined
+def _scan(
+    data: SortedColumns,
+    column: int,
+    bagged: tuple[np.ndarray, np.ndarray, int],
+    rules: TreeRules,
+    scratch: tuple[np.ndarray, np.ndarray],
+) -> tuple[float, int, int, bool]:
+    """Return a column's best purity, that cut's last bin and left tally, and whether it varies."""
+    (rows, tallies, total), (histogram, occupied) = bagged, scratch
+    best_purity, best_bin, best_left, left = -np.inf, 0, 0, 0
+    n_occupied = _fill(histogram[: data.n_bins[column]], occupied, data.bins[column], rows, tallies)
+    for last_bin in occupied[:n_occupied]:
+        left += histogram[last_bin]
+        histogram[last_bin] = 0
+        if min(left & _COUNT_MASK, (total - left) & _COUNT_MASK) >= rules.min_leaf:
+            purity = _purity(left, rules.entropy) + _purity(total - left, rules.entropy)
+            if purity > best_purity:
+                best_purity, best_bin, best_left = purity, int(last_bin), left
+    return best_purity, best_bin, best_left, n_occupied > 1
+
+
+@inlined
 def _swap_in_random(columns: np.ndarray, place: int, seed: int) -> int:
     """Take one step of a shuffle, with Park and Miller's generator."""
     seed = (seed * 48271) % SEED_LIMIT
@@ -198,7 +213,7 @@ def _swap_in_random(columns: np.ndarray, place: int, seed: int) -> int:
     return seed
 
 
-@_inner
+@inlined
 def _purity(tally: int, entropy: bool) -> float:
     """Minus a child's weighted impurity, up to terms that are the same for every cut."""
     _, n_draws, n_positive = _counts(tally)
@@ -210,7 +225,7 @@ def _purity(tally: int, entropy: bool) -> float:
     return n_positive * np.log(share) + (n_draws - n_positive) * np.log(1 - share)
 
 
-@_inner
+@inlined
 def _fill(
     histogram: np.ndarray,
     occupied: np.ndarray,
@@ -235,7 +250,7 @@ def _fill(
     return n_occupied
 
 
-@_inner
+@inlined
 def _shell_sort(values: np.ndarray) -> None:
     """Sort in place. Numba's own sort allocates on every call and takes seconds to compile."""
     gap = len(values)
@@ -249,7 +264,7 @@ def _shell_sort(values: np.ndarray) -> None:
             values[place] = value
 
 
-@_inner
+@inlined
 def _divide_bagged(
     rows: np.ndarray, target: np.ndarray, ranks: np.ndarray, cut: int
 ) -> tuple[np.uint32, np.uint32]:
@@ -267,7 +282,7 @@ def _divide_bagged(
     return np.uint32(cut + largest), np.uint32(cut + smallest)
 
 
-@_inner
+@inlined
 def _divide_voters(
     rows: np.ndarray, target: np.ndarray, values: np.ndarray, threshold: float
 ) -> np.int64:

@@ -42,7 +42,8 @@ def is_reproduced(forest: Any, X: Any, rows: Rows) -> bool:
         and forest.class_weight != "balanced_subsample"
         and (_DRAWS_BY_WEIGHT or weights is None)
         and max(n_rows, count_draws(forest, n_rows, weights)) < 1 << COUNT_BITS
-        and bool(np.all(np.abs(values) <= np.finfo(np.float32).max))  # False for NaN too.
+        and not np.any(np.abs(values) >= np.finfo(np.float32).max)
+        and not (sparse.issparse(X) and np.isnan(values).any())
     )
 
 
