@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -136,7 +137,7 @@ class CachedGroupScorer:
             self._monitor.count(len(results))
 
     def _noted(self, groups: Sequence[Subset], gains: np.ndarray) -> np.ndarray:
-        self.failed.update(groups[place] for place in np.flatnonzero(np.isnan(gains)))
+        self.failed.update(compress(groups, np.isnan(gains)))
         self._best = np.fmax.reduce(gains, initial=self._best)
         self._monitor.best = float(self.judge.score(self._best))
         return gains

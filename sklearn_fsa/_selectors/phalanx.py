@@ -170,7 +170,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
                 self._record(stages, scorer, data)
             self.n_evaluations_ = monitor.n_evaluations
         _warn_of_failures(scorer, data)
-        self._adopt(stages.final, data)
+        self._adopt(stages.final, data, judge.engine.prefers)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -217,13 +217,15 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
                 f"estimator must be a classifier with predict_proba, and {model!r} is not. "
                 "CalibratedClassifierCV gives probabilities to a classifier that has none."
             )
-        check_scalar(self.alpha, "alpha", Real, min_val=0, max_val=1)
+        if not (isinstance(self.alpha, Real) and 0 <= self.alpha <= 1):
+            raise ValueError(f"alpha is a quantile, such as 0.95, not {self.alpha!r}.")
         check_scalar(self.n_simulations, "n_simulations", Integral, min_val=1)
-        check_scalar(self.merge_threshold, "merge_threshold", Real, min_val=0)
+        if not (isinstance(self.merge_threshold, Real) and self.merge_threshold >= 0):
+            raise ValueError(f"merge_threshold is a ratio from 0 up, not {self.merge_threshold!r}.")
 
     def _search(self, scorer: CachedGroupScorer, monitor: Monitor, seed: int) -> Stages:
         judge, design = scorer.judge, scorer.judge.problem.design
-        groups = tuple(zip(Twins(design).originals()))
+        groups: Partition = tuple(zip(Twins(design).originals()))
         most = len(groups) ** 2
         monitor.announce(f"{len(groups):,} groups need up to {most:,} models. {_FEWER}")
         monitor.completed = lambda: monitor.n_evaluations / max(most, 1)
@@ -258,12 +260,14 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         self.classes_, self._positive = judge.problem.classes, judge.scoring.positive
         self.pos_label_ = self.classes_.tolist()[self._positive]
         self.scoring_, self.engine_ = judge.scoring.name, judge.engine.name
-        self._n_folds = len(judge.scoring.folds)
+        self._n_folds, self._greater_is_better = len(judge.scoring.folds), judge.score(1) > 0
 
-    def _adopt(self, phalanxes: Partition, data: Dataset) -> None:
+    def _adopt(self, phalanxes: Partition, data: Dataset, prefers: Any) -> None:
         self._encoder, self._terms = data.encoder, [data.encoder.terms(p) for p in phalanxes]
-        with Workers((data, self.engine_ == "glm"), self.n_jobs, "threads") as workers:
-            batches = workers.in_batches(_fit_each, phalanxes, Pace())
+        # scikit-learn takes a millisecond or more a tree, so forests are shared out from the first.
+        n_trees = data.estimator.n_estimators if self.engine_ == "forest" else 0
+        with Workers((data, self.engine_ == "glm"), self.n_jobs, prefers) as workers:
+            batches = workers.in_batches(_fit_each, phalanxes, Pace(seconds_each=n_trees / 1000))
             self.estimators_ = [fitted for batch in batches for fitted in batch]
         self._support(data.units.columns_of(union(phalanxes)))
 
