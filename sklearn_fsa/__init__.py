@@ -9,6 +9,8 @@ from ._selectors.feasible import FeasibleSolutionSelector
 from ._selectors.groups import GroupSubsetSelector
 from ._selectors.phalanx import PhalanxEnsembleClassifier
 from ._selectors.stepwise import StepwiseGAICSelector
+from ._trust.permutation import permutation_test
+from ._trust.stability import selection_stability
 
 __version__ = version("sklearn-fsa")
 
@@ -21,4 +23,6 @@ __all__ = [
     "PhalanxEnsembleClassifier",
     "StatsmodelsEstimator",
     "StepwiseGAICSelector",
+    "permutation_test",
+    "selection_stability",
 ]

@@ -1,0 +1,1 @@
+"""Repeat a whole selection on altered data, to say how far to trust it."""
