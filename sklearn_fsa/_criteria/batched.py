@@ -33,7 +33,9 @@ def _mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 def _explained(error: np.ndarray, null_error: Any) -> np.ndarray:
     # As in scikit-learn, a constant y scores 1 if it is predicted exactly and 0 if not.
-    return 1 - error / null_error if null_error > 0 else (error == 0).astype(float)
+    if np.all(is_varied := null_error > 0):
+        return 1 - error / null_error
+    return np.where(is_varied, 1 - error / np.where(is_varied, null_error, 1), error == 0)
 
 
 def _by_deviance(

@@ -14,7 +14,7 @@ from ..base import Neighbourhood, Problem, Shortlist
 from ..linear import LinearEngine, Solutions
 from . import solve
 from .moments import Moments, in_blocks
-from .screen import Screen
+from .screen import CriterionScreen, FoldScreen, Screen
 
 
 class LeastSquaresEngine(LinearEngine):
@@ -103,17 +103,22 @@ class LeastSquaresEngine(LinearEngine):
         return [self._moments_of(test, like=training) for (_, test), training in pairs]
 
     @cached_property
-    def _test_variances(self) -> list[float]:
+    def _test_scales(self) -> np.ndarray:
+        """For each fold: what turns a sum of squares into a mean error, and the variance of y."""
         assert isinstance(self.problem.scoring, HeldOut)
         y, weights = self.problem.target, self.whole.weights
-        return [variance(y[test], weights[test]) for _, test in self.problem.scoring.folds]
+        factors = [each.scale[each.p] ** 2 / each.total_weight for each in self.testing]
+        return np.array(
+            [factors, [variance(y[test], weights[test]) for _, test in self.problem.scoring.folds]]
+        )
 
-    def score_squares(self, fold: int, squares: np.ndarray) -> np.ndarray:
-        """A fold's score, from the test rows' sum of squared standardised errors."""
-        scoring, test = self.problem.scoring, self.testing[fold]
+    def score_squares(self, folds: int | slice, squares: np.ndarray) -> np.ndarray:
+        """Scores from the test rows' sums of squared standardised errors. Folds come first."""
+        scoring, (factors, variances) = self.problem.scoring, self._test_scales[:, folds]
         assert isinstance(scoring, HeldOut) and scoring.metric and scoring.metric.from_squares
-        error = np.maximum(squares, 0) * (test.scale[test.p] ** 2 / test.total_weight)
-        return scoring.metric.from_squares(error, self._test_variances[fold])
+        shape = (-1,) + (1,) * (squares.ndim - 1)
+        error = np.maximum(squares, 0) * factors.reshape(shape)
+        return scoring.metric.from_squares(error, variances.reshape(shape))
 
     def _score_fold(
         self, scoring: HeldOut, fold: int, columns: np.ndarray, solutions: Solutions
@@ -143,7 +148,9 @@ class LeastSquaresEngine(LinearEngine):
 
     @cached_property
     def _screen(self) -> Screen:
-        return Screen(self)
+        return (
+            FoldScreen(self) if isinstance(self.problem.scoring, HeldOut) else CriterionScreen(self)
+        )
 
 
 def variance(values: np.ndarray, weights: np.ndarray) -> float:
