@@ -15,13 +15,15 @@ from .layout import Layout
 
 _SCREEN_CELLS = 1 << 17  # Moves times rows.
 _MEMORY = 1024
+_MANY_ROWS = 5000
 _SMOOTH_TIE = 0.01
 
 
 class GAMLSSEngine(Engine):
-    """A model's record comes from a fresh start, so it does not depend on the path to it.
+    """Moves are screened from the fit that they leave, which takes few iterations.
 
-    Moves are screened from the fit that they leave, which takes far fewer iterations.
+    On few rows a likelihood can have several optima. The winner is then fitted again from a fresh
+    start, as `GAMLSSRegressor` would fit it, so that no score depends on the path to it.
     """
 
     name = "gamlss"
@@ -41,7 +43,7 @@ class GAMLSSEngine(Engine):
 
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
         subsets = unpack(members)
-        scores = self._judge(subsets, self._fresh_fits(subsets))
+        scores = self._judge(subsets, self._fits(subsets))
         scores["note"][self._are_redundant(subsets)] = Note.REDUNDANT
         return scores
 
@@ -65,8 +67,8 @@ class GAMLSSEngine(Engine):
         return moves
 
     def _race(self, rivals: list[Subset], origin: Subset) -> np.ndarray:
-        """The rivals' losses, or inf for those that cannot win. The least is from a fresh start."""
-        parent, losses = self._remembered_fit(origin), np.full(len(rivals), np.inf)
+        """The rivals' losses, or inf for those that cannot win."""
+        [parent], losses = self._fits([origin]), np.full(len(rivals), np.inf)
         is_fresh = np.array([rival == origin for rival in rivals])
         losses[is_fresh] = self._judge([origin], [parent])["loss"]
         places = np.flatnonzero(~is_fresh)
@@ -79,23 +81,28 @@ class GAMLSSEngine(Engine):
         fits = self._fitter.race(models, parent if is_regular else None, race)
         places = places[list(fits)]
         losses[places] = self._judge([rivals[p] for p in places], list(fits.values()))["loss"]
+        if len(self.problem.rows.y) > _MANY_ROWS:
+            self._remember({rivals[p]: fit for p, fit in zip(places, fits.values(), strict=True)})
+            return losses
         while not is_fresh[best := np.argmin(losses)] and np.isfinite(losses[best]):
-            fit = self._remembered_fit(rivals[best])
-            losses[best], is_fresh[best] = self._judge([rivals[best]], [fit])["loss"][0], True
+            subsets = [rivals[best]]
+            losses[best], is_fresh[best] = (
+                self._judge(subsets, self._fits(subsets))["loss"][0],
+                True,
+            )
         return losses
 
-    def _fresh_fits(self, subsets: list[Subset]) -> list[Fit]:
-        known = [self._memory.get(subset) for subset in subsets]
-        unknown = (subset for subset, fit in zip(subsets, known, strict=True) if fit is None)
-        fits = iter(self._fitter.fit([self._layout.model(subset) for subset in unknown]))
-        return [fit or next(fits) for fit in known]
+    def _fits(self, subsets: list[Subset]) -> list[Fit]:
+        known = {s: fit for s in subsets if (fit := self._memory.get(s)) is not None}
+        unknown = [subset for subset in subsets if subset not in known]
+        fits = self._fitter.fit([self._layout.model(subset) for subset in unknown])
+        self._remember(known := known | dict(zip(unknown, fits, strict=True)))
+        return [known[subset] for subset in subsets]
 
-    def _remembered_fit(self, subset: Subset) -> Fit:
-        [fit] = self._fresh_fits([subset])
-        if len(self._memory) >= _MEMORY:
+    def _remember(self, fits: dict[Subset, Fit]) -> None:
+        if len(self._memory) > _MEMORY:
             self._memory.clear()
-        self._memory[subset] = fit
-        return fit
+        self._memory.update(fits)
 
     def _judge(self, subsets: list[Subset], fits: list[Fit]) -> np.ndarray:
         deviance, df = np.array([(fit.deviance, fit.df) for fit in fits]).reshape(-1, 2).T

@@ -136,10 +136,13 @@ class Descent:
     def _shorten(self, step: np.ndarray) -> np.ndarray:
         """Keep a step from leaping to where the likelihood is flat in a scale or a shape."""
         longest = np.full(len(step), _STRIDE)
-        changes, links = self.batch.predictors(step), self.likelihood.response.links
-        for change, link in zip(changes[1:], links[1:], strict=True):
-            if link.is_logarithmic:
-                longest = np.maximum(longest, np.abs(change).max(axis=1))
+        changes, response = self.batch.predictors(step), self.likelihood.response
+        for k in self.parameters[1:]:
+            if response.links[k].is_logarithmic and np.abs(changes[k]).max() > _STRIDE:
+                # A row that is past its limit may go further, since nothing changes for it.
+                position = self.batch.predictors(self.coef)[k] - response.start[k]
+                is_past = position * np.sign(changes[k]) > response.reach[k]
+                longest = np.maximum(longest, np.where(is_past, 0, np.abs(changes[k])).max(axis=1))
         return step * (_STRIDE / longest)[:, None]
 
     def _search(self, step: np.ndarray, promise: np.ndarray) -> np.ndarray:
