@@ -64,7 +64,7 @@ def main():
     if arguments.study == "split":
         lead = (scores["phalanxes"].mean() - EPX_ON_SPLIT) / scores["phalanxes"].sem()
         side = "above" if lead >= 0 else "below"
-        print(f"The mean is {np.abs(lead):.1f} standard errors {side} EPX's {EPX_ON_SPLIT}.")
+        print(f"The mean is {np.abs(lead):.2f} standard errors {side} EPX's {EPX_ON_SPLIT}.")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ Cut: TypeAlias = tuple[int, int, int]
 """A column, or -1 for none, the last bin on the left, and the tally on the left."""
 
 _COUNT_MASK = (1 << COUNT_BITS) - 1
+# Equally pure cuts are common, and rounding, which varies by processor, must not choose among them.
+_TIE = 1e-9
 SEED_LIMIT = 2**31 - 1
 """A seed is above zero and below this prime."""
 
@@ -174,10 +176,10 @@ def _best_cut(
             other_purity, other_bin, other_left, _ = _scan(data, mirror, bagged, rules, scratch)
             # The cuts agree if no bagged row is missing. Missing voters then join the larger side.
             is_left_larger = 2 * (left & _COUNT_MASK) > len(bagged[0])
-            if other_purity > purity or (other_left == left and is_left_larger):
+            if other_purity > purity + _TIE or (other_left == left and is_left_larger):
                 column, purity, last_bin, left = mirror, other_purity, other_bin, other_left
         any_varies |= varies
-        if purity > best_purity:
+        if purity > best_purity + _TIE:
             best_purity, best = purity, (column, last_bin, left)
     return seed, best
 
@@ -199,7 +201,7 @@ def _scan(
         histogram[last_bin] = 0
         if min(left & _COUNT_MASK, (total - left) & _COUNT_MASK) >= rules.min_leaf:
             purity = _purity(left, rules.entropy) + _purity(total - left, rules.entropy)
-            if purity > best_purity:
+            if purity > best_purity + _TIE:
                 best_purity, best_bin, best_left = purity, int(last_bin), left
     return best_purity, best_bin, best_left, n_occupied > 1
 
