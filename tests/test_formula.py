@@ -98,6 +98,7 @@ def test_a_factor_without_its_margin_keeps_every_level(X):
 def test_new_rows_are_coded_as_the_training_rows_were(X, term):
     coding, matrix = learn(term, X)
     assert_allclose(coding.matrix(X[7:8]), matrix[7:8], atol=1e-12)
+    assert np.isfinite(coding.matrix(X.assign(a=5.0))).all()
 
 
 @pytest.mark.parametrize(("term", "change"), [("g", {"g": "z"}), ("C(n)", {"n": 9})])

@@ -135,6 +135,9 @@ class FormulaReader:
                 raise ValueError(f"pass {name} to fit and predict, as offset=")
             case ast.Call(func=ast.Name(id=kind)) as call if kind in _DEFAULT_SIZES:
                 return Factor(name, name, inputs, smooth=self._smooth(name, kind, call))
+            case ast.Call(func=ast.Name(id="bs")) if "extrapolation" not in code:
+                # By default it would refuse any new row beyond the training rows' range.
+                code = f"{code[:-1]}, extrapolation='extend')"
         return Factor(name, name, inputs, code)
 
     def _smooth(self, name: str, kind: str, call: ast.Call) -> Smooth:

@@ -49,7 +49,8 @@ class FormulaTerm:
 
     @property
     def source(self) -> str:
-        return ":".join(factor.source for factor in self.factors)
+        powers = Counter(self.factors).items()
+        return ":".join(f.source if power == 1 else f"I({f.source}^{power})" for f, power in powers)
 
     @property
     def is_smooth(self) -> bool:
