@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.formula import FormulaReader
@@ -46,8 +46,8 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
     links : dict, default=None
         Links to use in place of the family's, such as ``{"mu": "log"}``. They are "identity",
         "log", "logit", "sqrt" and "inverse".
-    max_iter : int, default=500
-        The most cycles or joint updates.
+    max_iter : int, default=None
+        The most cycles or joint updates. None is 500 for "rs" and 100 for "cg".
 
     Attributes
     ----------
@@ -96,7 +96,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         method: str = "rs",
         *,
         links: Mapping[str, str] | None = None,
-        max_iter: int = 500,
+        max_iter: int | None = None,
     ) -> None:
         self.family = family
         self.formula = formula
@@ -226,8 +226,8 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         """Check the constructor's arguments, and return the names of the family's parameters."""
         if self.method not in ("rs", "cg"):
             raise ValueError(f"method must be 'rs' or 'cg', not {self.method!r}.")
-        if not isinstance(self.max_iter, Integral) or self.max_iter < 1:
-            raise ValueError(f"max_iter must be a whole number from 1 up, not {self.max_iter!r}.")
+        if self.max_iter is not None:
+            check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         if not isinstance(self.links, Mapping | None):
             raise ValueError(f"links must be a dict such as {{'mu': 'log'}}, not {self.links!r}.")
         return list(get_family(self.family).links)
@@ -252,7 +252,8 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         training = Training(self, schema, table, parts, rows, self.method)
         [fit] = training.fitter.fit([training.model(parts)])
         if fit.separated or not fit.converged:
-            warnings.warn(self._why_not_converged(fit), ConvergenceWarning, stacklevel=3)
+            cause = _why_not_converged(fit, training.fitter.max_iter)
+            warnings.warn(cause, ConvergenceWarning, stacklevel=3)
         return self._store(training, parts, fit)
 
     def _carrying(self, training: Training, parts: Sequence[Part], fit: Fit, table: Table) -> Self:
@@ -281,27 +282,6 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return {name: predictor.term_df() for name, predictor in self._predictors.items()}
 
-    def _why_not_converged(self, fit: Fit) -> str:
-        if fit.separated:
-            return (
-                "The terms show separation: they predict some rows perfectly, so some coefficients "
-                "have no finite estimate. The deviance is at its limit."
-            )
-        if fit.collapsed:
-            return (
-                "The likelihood has no maximum: the model fits some rows exactly, and shrinks the "
-                "spread around them to nothing. Give sigma fewer terms, or merge rare levels."
-            )
-        if fit.n_iter < self.max_iter:
-            return (
-                "The fit stopped at the edge of a parameter's range, or at a corner of the "
-                "likelihood. Try links={'mu': 'log'}, fewer terms or another family."
-            )
-        return (
-            f"The fit did not converge in max_iter={self.max_iter} iterations. Raise max_iter, "
-            "try method='cg', or use fewer terms."
-        )
-
     def _parameters(self, X: Any, offset: Any) -> list[np.ndarray]:
         check_is_fitted(self)
         if self._has_offset and offset is None:
@@ -328,3 +308,25 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
 
 def _index(X: Any) -> pd.Index | None:
     return X.index if isinstance(X, pd.DataFrame) else None
+
+
+def _why_not_converged(fit: Fit, max_iter: int) -> str:
+    if fit.separated:
+        return (
+            "The terms show separation: they predict some rows perfectly, so some coefficients "
+            "have no finite estimate. The deviance is at its limit."
+        )
+    if fit.collapsed:
+        return (
+            "The likelihood has no maximum: the model fits some rows exactly, and shrinks the "
+            "spread around them to nothing. Give sigma fewer terms, or merge rare levels."
+        )
+    if fit.n_iter < max_iter:
+        return (
+            "The fit stopped at the edge of a parameter's range, or at a corner of the "
+            "likelihood. Try links={'mu': 'log'}, fewer terms or another family."
+        )
+    return (
+        f"The fit did not converge in max_iter={max_iter} iterations. Raise max_iter, "
+        "try the other method, or use fewer terms."
+    )

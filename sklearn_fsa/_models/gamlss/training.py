@@ -17,6 +17,7 @@ from .fitter import Fit, Fitter, Model
 from .likelihood import Likelihood, Response
 
 INTERCEPT = "(Intercept)"
+_MAX_ITER = {"rs": 500, "cg": 100}
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def make_fitter(
     y = np.asarray(rows.y, dtype=np.float64)
     response = Response(get_family(settings.family), settings.links, y, rows.weights)
     likelihood = Likelihood(response, y, rows.weights, rows.offset)
-    return Fitter(likelihood, Basis(matrix, penalties, rows.weights), method, settings.max_iter)
+    max_iter = settings.max_iter or _MAX_ITER[method]
+    return Fitter(likelihood, Basis(matrix, penalties, rows.weights), method, max_iter)
 
 
 class Training:
