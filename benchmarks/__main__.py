@@ -12,7 +12,7 @@ from .peers import MissingError, cpu_seconds
 
 def verdict(case, selector, theirs):
     if not case.sign:
-        return "random"
+        return f"not compared: {selector.best_score_:.4g} and {theirs[0]:.4g}"
     ours = np.sort(case.sign * selector.results_["score"].to_numpy())
     theirs = np.sort(case.sign * theirs)
     count = min(len(ours), len(theirs)) if case.is_exact else 1

@@ -28,7 +28,7 @@ class Case:
     """Each variant's name, with our selector and its target ratio."""
     peer: Callable
     sign: int = 1
-    """-1 where higher scores are better, and 0 where the scores are random and not compared."""
+    """-1 where higher scores are better, and 0 where the scores are not compared."""
     is_exact: bool = True
     """Whether the scores must equal the peer's. Otherwise the best must be no worse."""
 
@@ -62,6 +62,20 @@ def _forward(name, data, estimator, size, scoring, target):
     return Case(name, data, {"": (ours, target)}, peer, sign=-1, is_exact=False)
 
 
+def _gamma(name, data, target_column, scope, penalty, strategy, target, **comparison):
+    model = fsa.GAMLSSRegressor("GA")
+    ours = fsa.StepwiseGAICSelector(model, scope=scope, penalty=penalty, strategy=strategy)
+    peer = in_r("gamlss2.step", scope, penalty, ",".join(strategy))
+    return Case(
+        name,
+        lambda _: table(data, target_column),
+        {"": (ours, target)},
+        peer,
+        is_exact=False,
+        **comparison,
+    )
+
+
 def _diabetes(n_columns):
     X, y = table("diabetes64", "y")
     return X.to_numpy()[:, :n_columns], y.to_numpy()
@@ -84,6 +98,8 @@ _triples = fsa.GroupSubsetSelector(
     n_best=3,
     feature_groups=np.arange(120) // 3,
 )
+_HITTERS = " + ".join(table("hitters", "Salary")[0].columns) + " | ."
+_AIR = "Wind + Temp + Wind:Temp + ti(Wind) + ti(Temp) + ti(Wind, Temp) | ."
 
 CASES = [
     Case(
@@ -165,24 +181,31 @@ CASES = [
         )
         for order in (2, 3)
     ),
+    _forward("forward-linear", lambda _: _diabetes(64), LinearRegression(), 10, "r2", 200),
+    _forward(
+        "forward-logistic",
+        _cancer,
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        5,
+        "roc_auc",
+        30,
+    ),
+    _forward(
+        "forward-tree",
+        _cancer,
+        DecisionTreeClassifier(max_depth=3, random_state=0),
+        5,
+        "accuracy",
+        2,
+    ),
+    _gamma("gamlss-linear", "hitters", "Salary", _HITTERS, np.log(263), ["both"], 50),
+    # The two count a smooth's degrees of freedom differently, so their GAICs do not compare.
+    _gamma("gamlss-smooth", "air", "Ozone", _AIR, 2, ["both.linear", "both"], 30, sign=0),
+    Case(
+        "phalanxes",
+        lambda _: table("bn_train", "y"),
+        {"": (fsa.PhalanxEnsembleClassifier(random_state=0), 10)},
+        in_r("EPX.forests"),
+        sign=0,
+    ),
 ]
-if hasattr(fsa, "StepwiseGAICSelector"):
-    CASES += [
-        _forward("forward-linear", lambda _: _diabetes(64), LinearRegression(), 10, "r2", 200),
-        _forward(
-            "forward-logistic",
-            _cancer,
-            make_pipeline(StandardScaler(), LogisticRegression()),
-            5,
-            "roc_auc",
-            30,
-        ),
-        _forward(
-            "forward-tree",
-            _cancer,
-            DecisionTreeClassifier(max_depth=3, random_state=0),
-            5,
-            "accuracy",
-            2,
-        ),
-    ]
