@@ -102,6 +102,17 @@ def test_pruning_within_bounds(family, seed, monkeypatch):
     assert_pruning_is_exact(selector, monkeypatch, X, y, weights)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_pruning_beside_a_nearly_exact_fit(seed, monkeypatch):
+    """Bounds subtract large terms, most of all in an orthogonal design, and little is left."""
+    rng = np.random.default_rng(seed)
+    X, _ = simulate("gaussian", 60, 13, seed, [0, 0.9, 0.999][seed % 3])
+    X = np.linalg.qr(X - X.mean(axis=0))[0] * 8 if seed % 3 == 0 else X
+    y = X[:, ::3] @ rng.normal(size=5) + 10.0 ** -rng.integers(3, 9) * rng.normal(size=60)
+    selector = ExhaustiveSelector(LinearRegression(), n_best=2, per_size=seed % 2 == 1)
+    assert_pruning_is_exact(selector, monkeypatch, X, y)
+
+
 def test_pruning_skips_most_subsets():
     selector = ExhaustiveSelector(LinearRegression()).fit(*simulate("gaussian", 300, 30, 0))
     assert selector.optimal_

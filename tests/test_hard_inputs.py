@@ -211,7 +211,7 @@ def test_fixed_features_match_exactly(select, estimator):
         part = X[["age", "ag", *row.features]].to_numpy()
         assert row.score == pytest.approx(criterion("aic", "gaussian", part, slice(None), y))
     assert select(estimator, fixed_features=[0, 1, 2, 3]).fit(X, y).support_.all()
-    with pytest.raises(ValueError, match="'dosage', which is not in X. Did you mean 'dose'"):
+    with pytest.raises(ValueError, match=r"'dosage', which is not in X\. Did you mean 'dose'"):
         select(estimator, fixed_features=["dosage"]).fit(X, y)
 
 
@@ -306,7 +306,7 @@ def test_the_smallest_exact_fit_wins(select, estimator, scoring):
 def test_degenerate_tables(select):
     X, y = frame()
     assert select(LinearRegression()).fit(X[["b"]], y).best_features_ == ("b",)
-    with pytest.raises(ValueError, match="y is 2.0 in every row"):
+    with pytest.raises(ValueError, match=r"y is 2\.0 in every row"):
         select(LinearRegression()).fit(X, np.full(100, 2.0))
     with pytest.raises(ValueError, match="only 1 class, 'yes'"):
         select(LogisticRegression()).fit(X, ["yes"] * 100)

@@ -184,7 +184,7 @@ def test_a_search_resumes_to_the_same_answer(family, n_columns, settings, tmp_pa
 
 
 def scorer_that_hangs(fitted, X, y):
-    """In the child process, each call is slow, so that the search outlasts its first checkpoints."""
+    """In the child process each call is slow, so the search outlasts its first checkpoints."""
     time.sleep(float(os.environ.get("DELAY", "0")))
     return fitted.score(X, y)
 

@@ -75,7 +75,7 @@ class Family:
     def quasi_deviance(
         self, y: np.ndarray, mean: np.ndarray, weights: np.ndarray
     ) -> tuple[float, float]:
-        """-2 times the quasi-likelihood at unit scale, and Pearson's statistic where it sets one."""
+        """-2 times the quasi-likelihood at unit scale, and Pearson's statistic if it sets one."""
         deviances = self.row_deviances(y, mean)
         if self.name == "poisson":
             deviances = deviances - 2 * (xlogy(y, y) - y)

@@ -45,11 +45,13 @@ class Rows:
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         def take(values: Any) -> Any:
-            is_array = isinstance(values, list) or getattr(values, "shape", ())
+            is_array = isinstance(values, list) or len(getattr(values, "shape", ())) > 0
             return np.asarray(values)[rows] if is_array and len(values) == len(self.y) else values
 
-        arrays = map(take, (self.y, self.sample_weight, self.groups, self.offset))
-        return type(self)(*arrays, {name: take(values) for name, values in self.params.items()})
+        params = {name: take(values) for name, values in self.params.items()}
+        return type(self)(
+            take(self.y), take(self.sample_weight), take(self.groups), take(self.offset), params
+        )
 
     @property
     def weights(self) -> np.ndarray:

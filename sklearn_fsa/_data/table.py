@@ -128,7 +128,7 @@ class Schema:
         starts = np.cumsum(widths) - widths
         matrix = np.zeros((table.shape[0], widths.sum()), order="F")
         matrix[:, starts[is_numeric]] = self._numbers(table, np.compress(is_numeric, chosen))
-        for place in np.flatnonzero(~is_numeric):
+        for place in np.flatnonzero(~is_numeric).tolist():
             codes = self._codes(table, chosen[place])
             dummies = matrix[:, starts[place] : starts[place] + widths[place]]
             dummies[codes > 0, codes[codes > 0] - 1] = 1

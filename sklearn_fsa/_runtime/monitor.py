@@ -59,6 +59,10 @@ class Monitor:
     def elapsed(self) -> float:
         return time.time() - self.started
 
+    @property
+    def remaining(self) -> float:
+        return self.deadline - time.time()
+
     def announce(self, text: str) -> None:
         """Print a line above the progress bar, if there is one."""
         if self._bar is not None:

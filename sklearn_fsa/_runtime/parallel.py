@@ -106,7 +106,7 @@ class Workers:
         pace: Pace,
         deadline: float = math.inf,
     ) -> Iterator[Any]:
-        """Yield `function(shared, batch)` for successive slices of `items`, until the `deadline`."""
+        """Yield `function(shared, batch)` for successive slices of `items`, until `deadline`."""
         done = 0
         while done < len(items) and time.time() < deadline:
             seconds_ahead = pace.seconds_each * (len(items) - done)

@@ -52,10 +52,8 @@ class Scorer:
         """Set once the smallest allowed size proves to be more than the columns' rank."""
         self._cache = BatchCache(self._evaluate)
         self._best_loss = math.inf
-        self._evaluating, self._screening = (
-            Pace(self.engine.first_batch),
-            Pace(self.engine.first_screening),
-        )
+        self._evaluating = Pace(self.engine.first_batch)
+        self._screening = Pace(self.engine.first_screening)
 
     def scores(self, subsets: Sequence[Subset]) -> np.ndarray:
         """Each subset's record. Those that there was no time for have an infinite loss."""
@@ -77,7 +75,8 @@ class Scorer:
         return scores
 
     def _evaluate(self, subsets: list[Subset]) -> list[Any]:
-        members, records = pack(subsets), []
+        members = pack(subsets)
+        records: list[Any] = []
         for scores in self.workers.in_batches(
             _evaluate, members, self._evaluating, self.monitor.deadline
         ):
@@ -106,9 +105,7 @@ class Scorer:
         ):
             for shortlist in batch:
                 allowed = neighbourhoods[len(shortlists)].allowed
-                self.monitor.count(
-                    np.count_nonzero(allowed) - np.count_nonzero(np.isnan(shortlist.loss))
-                )
+                self.monitor.count(int(np.count_nonzero(allowed) - np.isnan(shortlist.loss).sum()))
                 shortlists.append(shortlist)
         for _, allowed in neighbourhoods[len(shortlists) :]:
             self.monitor.stopped = True

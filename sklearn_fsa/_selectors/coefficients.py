@@ -55,9 +55,9 @@ def _read_bound(
     owners = np.repeat(np.arange(len(widths)), widths)
     for feature, number in bound.items():
         if feature in units.column_names or feature not in units.names:
-            inputs = (find_column(feature, units.column_names, parameter, units.names),)
+            inputs = [find_column(feature, units.column_names, parameter, units.names)]
         else:
-            inputs = units.inputs[units.names.index(feature)]
+            inputs = list(units.inputs[units.names.index(feature)])
         values[np.flatnonzero(np.isin(owners, inputs))] = number
     return values
 

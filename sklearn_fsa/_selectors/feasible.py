@@ -22,9 +22,9 @@ _N_STARTS_OTHERWISE = 20
 class FeasibleSolutionSelector(InteractionSelector):
     """Find the subsets, or the interactions, that no single exchange improves.
 
-    From each start, the search makes the exchange of a chosen unit for an unchosen one that improves
-    the score most, until none does. It is the feasible solutions algorithm of Lambert et al. (2018),
-    for spaces that are too large to search in full.
+    From each start, the search makes the exchange of a chosen unit for an unchosen one that
+    improves the score most, until none does. It is the feasible solutions algorithm of Lambert et
+    al. (2018), for spaces that are too large to search in full.
 
     Parameters
     ----------
@@ -175,7 +175,8 @@ class FeasibleSolutionSelector(InteractionSelector):
         if not space.low <= len(subset) <= space.high:
             sizes = f"{space.low} to {space.high}" if space.low < space.high else space.low
             raise ValueError(
-                f"initial_features has {len(subset)} units, but n_features_to_select allows {sizes}."
+                f"initial_features has {len(subset)} units, but n_features_to_select allows "
+                f"{sizes}."
             )
         if Counter(space.required) - Counter(subset):
             raise ValueError("initial_features must include the units of interaction_with.")

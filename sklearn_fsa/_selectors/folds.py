@@ -19,7 +19,8 @@ def make_folds(cv: Any, data: Dataset) -> list[Fold]:
     if isinstance(cv, str):
         if cv != "train":
             raise ValueError(
-                f"cv={cv!r} is not known. Give a number of folds, a splitter, a list of splits or 'train'."
+                f"cv={cv!r} is not known. Give a number of folds, a splitter, a list of splits "
+                "or 'train'."
             )
         return [(np.arange(len(rows.y)),) * 2]
     if cv is None or isinstance(cv, Integral):

@@ -1,4 +1,4 @@
-"""Find out in which form an estimator takes a table. Tags do not tell, least of all a pipeline's."""
+"""Find the form of table that an estimator takes. Tags do not tell, least of all a pipeline's."""
 
 from typing import Any
 

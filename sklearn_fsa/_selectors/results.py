@@ -73,16 +73,17 @@ def check_findings(findings: Findings, search: Search) -> None:
         raise _why_none(search)
     if scorer.failures.count:
         cause = scorer.engine.failure(scorer.failures.example)
+        (example,) = search.names([scorer.failures.example])
         warnings.warn(
             f"{scorer.failures.count} candidate models failed or scored NaN, and were ranked last. "
-            f"One was {search.names([scorer.failures.example])[0]}{f': {cause!r}' if cause else '.'}",
+            f"One was {example}{f': {cause!r}' if cause else '.'}",
             FitFailedWarning,
             stacklevel=3,
         )
     if scorer.monitor.stopped:
         warnings.warn(
-            f"The search reached max_time after {scorer.monitor.n_evaluations:,} models. The result "
-            "is the best so far, and a better one may exist.",
+            f"The search reached max_time after {scorer.monitor.n_evaluations:,} models. The "
+            "result is the best so far, and a better one may exist.",
             ConvergenceWarning,
             stacklevel=3,
         )
@@ -131,9 +132,9 @@ def _doubts(best: Subset, record: Any, search: Search) -> list[str]:
         )
     elif is_at_cap(search.space, best):
         found.append(
-            f"The best model is at the cap of {search.space.max_width:.0f} coefficients that a free "
-            "size has on this many rows. A larger one may score better: give n_features_to_select "
-            "an upper limit to search further."
+            f"The best model is at the cap of {search.space.max_width:.0f} coefficients that a "
+            "free size has on this many rows. A larger one may score better: give "
+            "n_features_to_select an upper limit to search further."
         )
     return found
 

@@ -42,7 +42,7 @@ class ScoringReader:
         if isinstance(scoring, Mapping):
             labels, entries = list(scoring), list(scoring.values())
         else:
-            labels, entries = [], scoring if isinstance(scoring, list | tuple) else [scoring]
+            labels, entries = [], list(scoring) if isinstance(scoring, list | tuple) else [scoring]
         if not entries:
             raise ValueError("scoring is empty. Name at least one, or use None.")
         scorings = [self._read_one(entry) for entry in entries]
@@ -174,7 +174,8 @@ class ScoringReader:
             raise ValueError(
                 f"scoring={name!r} is not known. Did you mean "
                 f"{get_close_matches(name.lower(), known, n=1, cutoff=0)[0]!r}? The criteria are "
-                f"{listing(_CRITERIA, 12)}, and sklearn.metrics.get_scorer_names() lists the scorers."
+                f"{listing(_CRITERIA, 12)}, and sklearn.metrics.get_scorer_names() lists the "
+                "scorers."
             )
         return self._held_out(name, scorer=get_scorer(name))
 

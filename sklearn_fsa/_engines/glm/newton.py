@@ -50,7 +50,7 @@ def fit_models(
     `arrays` are those of `Data`. Returns the coefficients (B, k, q), the penalised residual
     deviances and the notes.
     """
-    data = Data(_FAMILIES[family], *(np.require(a, float, "CW") for a in arrays))
+    data = Data(_FAMILIES[family], *(np.require(a, float, ["C", "W"]) for a in arrays))
     (q, n), (n_models, k) = data.responses.shape, places.shape
     work = _Work(*map(np.empty, [(q, n), (q, n), (q, q, n), n, (k * q, k * q), k * q]))
     start = np.zeros((len(data.values), q))
@@ -63,7 +63,7 @@ def fit_models(
     _fit_each(
         data,
         work,
-        np.require(places, np.intp, "CW"),
+        np.require(places, np.intp, ["C", "W"]),
         start,
         start.copy(),
         tolerance,

@@ -97,7 +97,7 @@ class ExpandedEngine(Engine):
 
     def failure(self, subset: Subset) -> Exception | None:
         engine, (model,) = self._inner([subset])
-        return engine and engine.failure(model)
+        return None if engine is None else engine.failure(model)
 
     def _evaluate_together(self, subsets: list[Subset]) -> np.ndarray:
         engine, models = self._inner(subsets)
@@ -130,7 +130,7 @@ class ExpandedEngine(Engine):
         return new_scores(len(subsets), loss, df=full["df"], note=notes)
 
     def _inner(self, subsets: list[Subset]) -> tuple[Engine | None, list[Subset]]:
-        """An engine whose units are the terms of subsets that share their rows, and their models."""
+        """An engine whose units are the terms of subsets with the same rows, and their models."""
         models = [hierarchy([s]) if self.interactions else list(zip(s)) for s in subsets]
         terms = sorted({term for model in models for term in model}, key=lambda t: (len(t), t))
         numbers = {term: number for number, term in enumerate(terms)}

@@ -1,6 +1,6 @@
 """Least-squares interactions, with all but one factor held still.
 
-The model of a *base* of factors and one more numeric factor x has the base's terms, and each of them
+The model of a *base* of factors and one more numeric factor x has the base's terms, and each
 times x. So its Gram matrix holds only sums of (a product of the base's columns) times 1, x or x
 squared, and three matrix products over the rows give those for every x at once.
 """
@@ -167,7 +167,8 @@ class ProductsEngine(ExpandedEngine):
         best = np.fmin.reduce(loss[allowed], initial=np.inf)
         is_listed = allowed & ~(loss > min(best + 100 * self.tolerance(best), np.finfo(float).max))
         is_listed[-1, -1] = allowed[-1, -1]
-        return Shortlist(*np.nonzero(is_listed), loss[is_listed])
+        drops, adds = np.nonzero(is_listed)
+        return Shortlist(drops, adds, loss[is_listed])
 
     def _losses(self, bases: list[Subset], units: slice, cutoff: float = np.inf) -> np.ndarray:
         """The loss of each base times each of the `units`, or NaN where this way cannot tell."""
@@ -236,7 +237,7 @@ class ProductsEngine(ExpandedEngine):
         return sums
 
     def _judge(self, gram: np.ndarray, top_width: int, size: int, cutoff: float) -> np.ndarray:
-        """The losses from Gram matrices whose columns are 1, the terms with the top one last, and y."""
+        """The losses from Gram matrices of 1, the terms with the top one last, and y."""
         criterion, rank = self.problem.scoring, len(gram) - 1
         assert isinstance(criterion, Criterion)
         lengths = gram.diagonal().T.copy()

@@ -17,6 +17,7 @@ from .levels import (
     Scratch,
     descend,
     gain_after,
+    insert,
     rank_later,
     record,
     take_out,
@@ -37,7 +38,7 @@ def grow(
     depth, most = levels.depth[0], len(limits) - 1
     if levels.cursor[0] < 0 and most > 2:
         _find_correlations(levels, 0, scratch)
-    while work > 0 and hits.count[0] < enough:
+    while work > 0 and hits.n_found[0] < enough:
         unit = levels.cursor[depth] = levels.cursor[depth] + 1
         if unit == levels.n_units[depth]:
             if depth == 0:
@@ -76,7 +77,7 @@ def grow(
 
 @inlined
 def _record_path(levels: Levels, depth: int, hits: Hits, last: int, rss: float, extra: int) -> None:
-    picks = hits.picks[hits.count[0]]
+    picks = hits.picks[hits.n_found[0]]
     for level in range(depth + 1):
         picks[level] = levels.units[level, levels.cursor[level]]
     if last >= 0:
@@ -176,11 +177,7 @@ def _may_reach(
         if left <= 0:
             return True
         if lengths[i] * lengths[i] > best[room - 1] * left:
-            gain, place = lengths[i] * lengths[i] / left, room - 1
-            while place and best[place - 1] < gain:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place] = gain
+            insert(best, scratch.order, room - 1, lengths[i] * lengths[i] / left, i)
     for r in range(room):
         rss -= best[r]
         if limits[r + 1] >= 0 and rss <= limits[r + 1]:

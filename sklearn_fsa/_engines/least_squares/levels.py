@@ -2,8 +2,8 @@
 
 A level holds the inner products of its free units' columns, and their products with y. Each unit's
 own block is the identity, so a unit's *gain* is the sum of its squared products with y. For the
-units' own columns, the gain is what adding the unit saves. For their dual basis, it is what dropping
-the unit costs.
+units' own columns, the gain is what adding the unit saves. For their dual basis, it is what
+dropping the unit costs.
 """
 
 from typing import NamedTuple
@@ -36,8 +36,30 @@ class Levels(NamedTuple):
     """A number for each column that each tree keeps for its bound."""
     length: np.ndarray
     """How much of each column's squared length is left, which tells how many digits are."""
+    multipliers: np.ndarray
+    """With the next three, the level's `relaxation`."""
+    shares: np.ndarray
+    floor: np.ndarray
+    price: np.ndarray
     depth: np.ndarray
     n_visited: np.ndarray
+
+    @classmethod
+    def allocate(cls, n_levels: int, n_units: int, n_columns: int) -> "Levels":
+        return cls._make(
+            [
+                np.empty((n_levels, n_columns, n_columns)),
+                np.empty((n_levels, n_columns)),
+                *np.zeros((2, n_levels, n_units + 1), np.intp),
+                *np.zeros((2, n_levels), np.intp),
+                np.zeros(n_levels),
+                *np.zeros((2, n_levels), np.intp),
+                *np.ones((2, n_levels, n_columns)),
+                *np.zeros((2, n_levels, n_columns)),
+                *np.zeros((2, n_levels)),
+                *np.zeros((2, 1), np.intp),
+            ]
+        )
 
 
 class Scratch(NamedTuple):
@@ -53,12 +75,19 @@ class Scratch(NamedTuple):
     """The rows of each unit's Cholesky factor, with the diagonal inverted."""
     keys: np.ndarray
 
+    @classmethod
+    def allocate(cls, n_columns: int, widest: int) -> "Scratch":
+        with_y, overlap, gains, keys = np.empty((4, n_columns))
+        order, source = np.empty(n_columns, np.intp), np.empty(n_columns, np.uintp)
+        taken, factors = np.empty((widest, n_columns)), np.empty((n_columns, widest))
+        return cls(with_y, overlap, gains, order, source, taken, factors, keys)
+
 
 class Hits(NamedTuple):
     picks: np.ndarray
     rss: np.ndarray
     extra: np.ndarray
-    count: np.ndarray
+    n_found: np.ndarray
 
 
 @inlined
@@ -133,12 +162,17 @@ def rank_later(levels: Levels, depth: int, unit: int, scratch: Scratch) -> float
         else:
             gain, left = gain_after(levels, depth, unit, other, scratch)
         least = min(least, left)
-        place = count
-        while place and gains[place - 1] < gain:  # The parent's order is nearly right.
-            gains[place], order[place] = gains[place - 1], order[place - 1]
-            place -= 1
-        gains[place], order[place] = gain, other
+        insert(gains, order, count, gain, other)
     return least
+
+
+@inlined
+def insert(keys: np.ndarray, items: np.ndarray, count: int, key: float, item: int) -> None:
+    """Add to `count` items that are sorted by falling keys. They come nearly in order."""
+    while count and keys[count - 1] < key:
+        keys[count], items[count] = keys[count - 1], items[count - 1]
+        count -= 1
+    keys[count], items[count] = key, item
 
 
 @inlined
@@ -196,8 +230,8 @@ def _orthogonalise_blocks(levels: Levels, depth: int, scratch: Scratch) -> None:
 @inlined
 def record(hits: Hits, n_picks: int, rss: float, extra: int) -> None:
     """Close the hit whose first `n_picks` picks have been written."""
-    row = hits.count[0]
+    row = hits.n_found[0]
     for place in range(n_picks, hits.picks.shape[1]):
         hits.picks[row, place] = -1
     hits.rss[row], hits.extra[row] = rss, extra
-    hits.count[0] += 1
+    hits.n_found[0] += 1

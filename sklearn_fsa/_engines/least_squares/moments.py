@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -192,6 +192,7 @@ class Moments:
     @cached_property
     def _triangle(self) -> np.ndarray:
         """The transposed R of a QR decomposition, which keeps digits that the Gram matrix loses."""
+        triangle: Any
         if self.exceeds(1e-4, with_y=True):
             triangle = np.linalg.cholesky(self.gram[:-1, :-1], upper=True)
         else:

@@ -74,7 +74,7 @@ class Reduced:
         return int(np.repeat(np.arange(len(self.widths)), self.widths)[involvement.argmax()])
 
     def dual(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each unit, an orthonormal basis of what only it spans, and y in the same coordinates."""
+        """For each unit, an orthonormal basis of what only it spans, and y in those terms."""
         left, values, basis = self.spectrum
         return orthonormal_units(left / values, self.widths, 0.0)[0], basis @ self.y
 

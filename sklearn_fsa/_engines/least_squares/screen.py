@@ -33,7 +33,7 @@ class Screen(ABC):
     def _additions(self, folds: Sequence[Moments], penalty: Any = None) -> list[Additions]:
         """The units that vary, sorted by their widths."""
         found, widths = [], self.design.widths[self._units]
-        for width in np.flatnonzero(np.bincount(widths)[: _WIDEST + 1]):
+        for width in np.flatnonzero(np.bincount(widths)[: _WIDEST + 1]).tolist():
             units = self._units[widths == width]
             columns = self.design.unit_columns(units).reshape(-1, width)
             gram = np.array([_own_products(moments, columns) for moments in folds])
@@ -60,7 +60,7 @@ class Screen(ABC):
 
     def _screen(self, moves: Moves) -> list[Shortlist]:
         is_open = moves.allowed & self._is_wide
-        known, is_sure = self._bound(moves, is_open, adds=moves.allowed[:, :, :-1].any())
+        known, is_sure = self._bound(moves, is_open, adds=bool(moves.allowed[:, :, :-1].any()))
         if not is_sure.all():
             is_open[~is_sure] = moves.allowed[~is_sure]
             known = [Ranges(*(part[is_sure[each.states]] for part in each)) for each in known]
@@ -202,8 +202,8 @@ def _strong_units(fits: Fits, moves: Moves, singles: Additions) -> np.ndarray:
     """Swapping a column in gains no more than adding it, so a few good moves rule out most."""
     gains, rss = fits.gains(singles), fits.residuals.of_y[0, :, -1]
     n_probes = min(_N_PROBES, gains.shape[1] - 1)
-    probes = np.argpartition(np.where(gains < np.inf, -gains, 0), n_probes)[:, :n_probes]
-    probes = singles.take(np.unique(probes))
+    strongest = np.argpartition(np.where(gains < np.inf, -gains, 0), n_probes)[:, :n_probes]
+    probes = singles.take(np.unique(strongest))
     _, (probed,), (error,) = fits.add(probes)
     probed = np.where(moves.allowed[:, :, probes.units], probed + 100 * error, np.inf)
     best = np.fmin.reduce(probed, axis=2, initial=np.inf)

@@ -1,9 +1,9 @@
 """The tree that drops units: branch and bound, for any size. It needs full rank.
 
-A level's units are sorted by what dropping them costs. Child i drops unit i and keeps those before
-it for good, so the big subtrees lack the important units, and are the first to be ruled out.
-Dropping d more units costs at least the d-th smallest single cost. By diagonal dominance, it also
-costs at least the sum of the d smallest, each over its row's absolute sum in the Gram matrix.
+A level's units are sorted by their importance. Child i drops unit i and keeps those before it for
+good, so the big subtrees lack the important units, and are the first to be ruled out. A child meets
+three bounds, the cheapest first: its parent's relaxation, the fact that dropping d more units costs
+at least the d-th smallest single cost, and its own relaxation.
 """
 
 import numpy as np
@@ -17,11 +17,13 @@ from .levels import (
     Levels,
     Scratch,
     descend,
+    insert,
     own_gain,
     rank_later,
     record,
     take_out,
 )
+from .relaxation import child_floor, relax
 
 
 @in_place
@@ -34,9 +36,7 @@ def shrink(
     A child that is too deep for `levels` is handed back.
     """
     depth, most = levels.depth[0], len(limits) - 1
-    if levels.cursor[0] == levels.n_units[0]:
-        _sum_rows(levels, 0)
-    while work > 0 and hits.count[0] < enough:
+    while work > 0 and hits.n_found[0] < enough:
         unit = levels.cursor[depth] = levels.cursor[depth] - 1
         if unit < 0:
             if depth == 0:
@@ -55,67 +55,63 @@ def shrink(
         if size <= most and extra < limits.shape[1] and rss <= limits[size, extra]:
             _record_child(levels, depth, hits, rss, extra)
         reachable = limits[size - n_later : min(size, most + 1), kept_extra]
-        if not _is_within(rss, reachable):
+        floor, price = child_floor(levels, depth, unit), levels.price[depth]
+        if not _is_within(rss, floor, price, reachable):
             continue
         take_out(levels, depth, unit, scratch)
-        if _may_reach(levels, depth, scratch, reachable, rss):
-            if depth + 1 == len(levels.rss):
-                return HANDED_BACK
-            descend(levels, depth, unit, scratch)
+        rank_later(levels, depth, unit, scratch)
+        kept = _most_promising(rss, floor, price, scratch.gains, reachable)
+        if kept < 0:
+            continue
+        if depth + 1 == len(levels.rss):
+            return HANDED_BACK
+        price = _price(reachable, kept, levels.shares[depth, unit + 1 + kept])
+        for count in range(n_later):
+            other = scratch.order[count]
+            insert(scratch.gains, scratch.order, count, levels.shares[depth, other], other)
+        descend(levels, depth, unit, scratch)
+        work -= n_later * n_later
+        if relax(levels, depth + 1, scratch, reachable, rss, price):
             depth = levels.depth[0] = depth + 1
             levels.cursor[depth], levels.rss[depth] = n_later, rss
             levels.size[depth], levels.extra[depth] = size, extra
-            _sum_rows(levels, depth)
-            work -= n_later * n_later
     return PAUSED
 
 
 @inlined
-def _is_within(rss: float, limits: np.ndarray) -> bool:
-    for limit in limits:  # noqa: SIM110 (Numba cannot compile a generator here.)
-        if rss <= limit:
-            return True
-    return False
-
-
-@inlined
-def _may_reach(
-    levels: Levels, depth: int, scratch: Scratch, limits: np.ndarray, rss: float
-) -> bool:
+def _is_within(rss: float, floor: float, price: float, limits: np.ndarray) -> bool:
     """Whether keeping only r of the later units might stay within `limits[r]`, for any r."""
-    unit, starts = levels.cursor[depth], levels.starts[depth]
-    n_later = levels.n_units[depth] - unit - 1
-    rank_later(levels, depth, unit, scratch)
-    shares = scratch.taken[0]
-    for place in range(n_later):
-        other, share = scratch.order[place], 0.0
-        for column in range(starts[other], starts[other + 1]):
-            share += scratch.with_y[column] ** 2 * levels.bound[depth, column]
-        while place and shares[place - 1] < share:
-            shares[place] = shares[place - 1]
-            place -= 1
-        shares[place] = share
-    total = 0.0
-    for r in range(n_later - 1, -1, -1):
-        total += shares[r]
-        if r < len(limits) and rss + max(total, scratch.gains[r]) <= limits[r]:
+    for r in range(len(limits)):  # noqa: SIM110 (Numba cannot compile a generator here.)
+        if max(rss, floor - r * price) <= limits[r]:
             return True
     return False
 
 
 @inlined
-def _sum_rows(levels: Levels, depth: int) -> None:
-    n = levels.starts[depth, levels.n_units[depth]]
-    for column in range(n):
-        total = 0.0
-        for i in range(n):
-            total += abs(levels.gram[depth, column, i])
-        levels.bound[depth, column] = 1 / total
+def _most_promising(
+    rss: float, floor: float, price: float, costs: np.ndarray, limits: np.ndarray
+) -> int:
+    """The r that is furthest within its limit, or -1 if none is."""
+    kept, widest = -1, 0.0
+    for r in range(len(limits)):
+        gap = limits[r] - max(rss + costs[r], floor - r * price)
+        if gap >= widest:
+            kept, widest = r, gap
+    return kept
+
+
+@inlined
+def _price(limits: np.ndarray, kept: int, share: float) -> float:
+    """What one more unit must save, near this many. With one size allowed, the last one's share."""
+    for r in (kept, kept - 1):
+        if 0 <= r < len(limits) - 1 and limits[r + 1] > 0 and 0 < limits[r] < np.inf:
+            return 0.9 * max(limits[r] - limits[r + 1], 0.0)
+    return share
 
 
 @inlined
 def _record_child(levels: Levels, depth: int, hits: Hits, rss: float, extra: int) -> None:
-    picks, n_picks = hits.picks[hits.count[0]], 0
+    picks, n_picks = hits.picks[hits.n_found[0]], 0
     for level in range(depth + 1):
         for place in range(levels.n_units[level] if level == depth else levels.cursor[level]):
             if place != levels.cursor[level]:

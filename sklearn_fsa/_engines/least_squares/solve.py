@@ -4,7 +4,7 @@ Inner products serve wherever they are accurate. A model with a small pivot has 
 in them, and is decomposed from its vectors instead.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -96,7 +96,7 @@ def _vector_cost(moments: Moments, width: int) -> int:
     return (width + 1) * (length + width)
 
 
-def _triangles(vectors: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+def _triangles(vectors: np.ndarray, ridge: np.ndarray) -> Any:
     """Square R factors of each model's vectors (B, k, length), stacked on their penalties."""
     n_models, width, _ = vectors.shape
     penalties = np.zeros((n_models, width, width))
@@ -112,7 +112,9 @@ def _fit_vectors(vectors: np.ndarray, ridge: np.ndarray, lengths: np.ndarray | N
     is_null = values < NEGLIGIBLE
     rss = triangles[:, -1, -1] ** 2 + (along**2 * is_null).sum(axis=1)
     coef = np.einsum("bj,bjk->bk", along / np.where(is_null, np.inf, values), right)
-    for model in np.flatnonzero(is_null.any(axis=1)) if lengths is not None else ():
+    if lengths is None:
+        return Fits(rss, coef)
+    for model in np.flatnonzero(is_null.any(axis=1)):
         null = right[model, is_null[model]].T
         null[np.abs(null) < 1e-12] = 0
         length = lengths[model]

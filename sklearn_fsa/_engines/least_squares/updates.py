@@ -98,7 +98,7 @@ class Fits:
         rows, gram, with_y = _gram_rows(folds, moves.columns)
         ridge = (moves.columns < 0) + (0 if penalty is None else penalty[:, moves.columns])
         self._inverse, is_sure = inverse_factors(gram + np.eye(gram.shape[2]) * ridge[..., None])
-        self.is_sure = is_sure.all(axis=0)
+        self.is_sure: Any = is_sure.all(axis=0)
         self.coordinates = self._inverse @ rows
         self.directions = freed_directions(self._inverse, moves)
         self.residuals = Residuals(self, with_y)
@@ -152,7 +152,7 @@ def _gram_rows(folds: Sequence[Moments], columns: np.ndarray) -> tuple[np.ndarra
 
 
 def inverse_factors(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The inverse Cholesky factors of a stack, and which are accurate. The others are identities."""
+    """A stack's inverse Cholesky factors, and which are accurate. The others are identities."""
     try:
         lower = np.linalg.cholesky(gram)
     except np.linalg.LinAlgError:

@@ -20,7 +20,7 @@ def is_worth_pruning(room: np.ndarray | int, n_free: np.ndarray | int) -> np.nda
 
 
 class _Nodes(NamedTuple):
-    """Boxes whose largest subset has been fitted. Rows are nodes, and columns the root's free units."""
+    """Boxes whose largest subset has been fitted. Rows are nodes, and columns free units."""
 
     forced: np.ndarray
     free: np.ndarray
@@ -32,7 +32,7 @@ class _Nodes(NamedTuple):
 
 
 class DevianceWalk:
-    """Nodes are expanded in batches. Child i drops the i-th dearest unit and keeps the dearer ones."""
+    """Expands nodes in batches. Child i drops the i-th dearest unit and keeps the dearer ones."""
 
     def __init__(self, engine: LinearEngine, box: Box) -> None:
         self.engine, self.box = engine, box

@@ -77,7 +77,8 @@ def _open(engine: Engine, box: Box, top: TopList) -> list[Box | Walk]:
 
 def _enumerate(engine: Engine, pending: list[Box | Walk], top: TopList, pace: Pace) -> None:
     """Evaluate one batch of subsets from the boxes on top of the stack."""
-    space, batches, n_subsets = top.space, [], 0
+    space, n_subsets = top.space, 0
+    batches: list[np.ndarray] = []
     while pending and 2 * n_subsets < pace.size:
         box = pending[-1]
         if not isinstance(box, Box) or (batches and is_pruned(engine, top, box)):
@@ -100,7 +101,7 @@ def _enumerate(engine: Engine, pending: list[Box | Walk], top: TopList, pace: Pa
 
 
 def _halves(space: Space, box: Box) -> list[Box]:
-    """The half with the more typical subsets goes on top, so that early batches foretell the time."""
+    """The more typical half goes on top, so that early batches foretell the time."""
     with_first, without = space.split(box)
     takes_first = (space.count(with_first), len(box.free) % 2) > (space.count(without), 0)
     return [without, with_first] if takes_first else [with_first, without]

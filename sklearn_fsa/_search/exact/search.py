@@ -29,12 +29,8 @@ class ExactSearch:
         checkpoint: Checkpoint | None,
         most_seconds: float = math.inf,
     ) -> None:
-        self.scorer, self.top, self.checkpoint, self.most_seconds = (
-            scorer,
-            top,
-            checkpoint,
-            most_seconds,
-        )
+        self.scorer, self.top = scorer, top
+        self.checkpoint, self.most_seconds = checkpoint, most_seconds
         self.space, self.engine, self.monitor = top.space, scorer.engine, scorer.monitor
         self.n_subsets = self.space.count(self.space.whole)
         self.pending: list[Box | Walk] = [self.space.whole]
@@ -76,13 +72,13 @@ class ExactSearch:
             return
         if (seconds := seconds / self.scorer.workers.n_workers) > self.most_seconds:
             raise ValueError(
-                f"Searching all {_number(self.n_subsets)} subsets would take about {_duration(seconds)}. "
-                "Lower n_features_to_select, use FeasibleSolutionSelector, or allow it with "
-                "max_time=None, a number of seconds or a checkpoint."
+                f"Searching all {_number(self.n_subsets)} subsets would take about "
+                f"{_duration(seconds)}. Lower n_features_to_select, use FeasibleSolutionSelector, "
+                "or allow it with max_time=None, a number of seconds or a checkpoint."
             )
 
     def _time_enumeration(self) -> float:
-        """Begin the search, and project its length. The first batch may compile, and is not timed."""
+        """Begin the search, and project its length. The first batch may compile: it is untimed."""
         self._round(0.0)
         started, before = self.monitor.elapsed, self.top.n_evaluations
         while self.pending and self.monitor.elapsed < started + _SAMPLE_SECONDS:
@@ -116,14 +112,9 @@ class ExactSearch:
     def _work(self) -> None:
         try:
             while self.pending and not (len(self.top.scores) and self.monitor.must_stop()):
-                self._round(
-                    min(SLICE, self.monitor.deadline - self.monitor.started - self.monitor.elapsed)
-                )
+                self._round(min(SLICE, self.monitor.remaining))
                 self._save()
-                if (
-                    self.monitor.elapsed > self.monitor.deadline - self.monitor.started + 1
-                    and self.pending
-                ):
+                if self.pending and self.monitor.remaining < -1:
                     self.monitor.stopped = True
                     break
         finally:
@@ -141,9 +132,8 @@ class ExactSearch:
         tasks = [
             Task(share, top.fork(), copy.copy(self._pace), seconds, keeps_walks) for share in shares
         ]
-        if (
-            self.checkpoint is not None
-        ):  # Walks change as they go, so an interrupt saves this instead.
+        if self.checkpoint is not None:
+            # Walks change as they go, so an interrupt saves this instead.
             self._saved = top.fork(), as_boxes(self.pending)
         done = (
             list(workers.run(explore, tasks))

@@ -92,25 +92,8 @@ class _Tree(ABC):
         self.most = top.space.room(reduced.box)[-1]
         n_units, n = len(reduced.widths), len(vectors)
         n_levels = max(1, min(n_levels, max(2, _MEMORY // n**2)))
-        self.levels = Levels(
-            np.empty((n_levels, n, n)),
-            np.empty((n_levels, n)),
-            *np.zeros((2, n_levels, n_units + 1), np.intp),
-            *np.zeros((2, n_levels), np.intp),
-            np.zeros(n_levels),
-            *np.zeros((2, n_levels), np.intp),
-            *np.ones((2, n_levels, n)),
-            *np.zeros((2, 1), np.intp),
-        )
-        widest = reduced.widths.max()
-        self.scratch = Scratch(
-            *np.empty((3, n)),
-            np.empty(n, np.intp),
-            np.empty(n, np.uintp),
-            np.empty((widest, n)),
-            np.empty((n, widest)),
-            np.empty(n),
-        )
+        self.levels = Levels.allocate(n_levels, n_units, n)
+        self.scratch = Scratch.allocate(n, reduced.widths.max())
         self.enough = max(8, top.n_best // 2)
         capacity = self.enough + n_units + 1
         self.hits = Hits(
@@ -147,11 +130,11 @@ class _Tree(ABC):
             self._cutoffs = top.cutoffs
             self._limits = _limits(self.engine, self.reduced, top) * (1 + self.slack) + self.margin
         hits = self.hits
-        hits.count[0] = 0
+        hits.n_found[0] = 0
         status = self._advance(self.levels, self.scratch, hits, self._limits, self.enough, _WORK)
         top.n_evaluations += int(self.levels.n_visited[0])
         self.levels.n_visited[0] = 0
-        if count := hits.count[0]:
+        if count := hits.n_found[0]:
             self._offer(top, hits.picks[:count], hits.rss[:count], hits.extra[:count])
         if status == HANDED_BACK:
             depth = self.levels.depth[0]
@@ -207,6 +190,7 @@ class _Shrinking(_Tree):
         levels = self.levels
         levels.rss[0], levels.cursor[0] = reduced.closest_fit, n_units
         levels.size[0], levels.extra[0] = n_units, len(reduced.vectors) - n_units
+        levels.bound[0] = 1 / (np.linalg.eigvalsh(levels.gram[0])[-1] * (1 + 1e-6))
         self.slack = 1e-13 / reduced.smallest_eigenvalue
         self.margin = (
             1e-28 / reduced.smallest_eigenvalue**2
