@@ -128,5 +128,4 @@ def test_default_starts_find_the_proven_best():
         exact = ExhaustiveSelector(LinearRegression(), n_features_to_select=3, n_best=1).fit(X, y)
         swap = FeasibleSolutionSelector(LinearRegression(), n_features_to_select=3, random_state=0)
         found += swap.fit(X, y).best_features_ == exact.best_features_
-    print(found)
     assert found >= 174
