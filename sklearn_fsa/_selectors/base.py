@@ -114,7 +114,7 @@ class SubsetSelector(PredictingSelector):
         return other
 
     def summary(self) -> str:
-        """Describe the search, the leading models and the best one's coefficients, as text."""
+        """Describe the search, the leading models and the coefficients of `estimator_`."""
         check_is_fitted(self)
         return summarise(self)
 

@@ -28,7 +28,8 @@ class ExhaustiveSelector(ExactSelector, InteractionSelector):
     feature_groups : dict, list of lists, list of labels or None, default=None
         Columns that enter and leave together. Any other column is a unit of its own.
     fixed_features : list or None, default=None
-        Units in every model, by name or column position. A tuple fixes that interaction.
+        Units in every model, by name or column position. A tuple in the list fixes that
+        interaction, with its lower terms.
     n_best : int, default=10
         The number of subsets to report.
     per_size : bool, default=False
@@ -39,7 +40,7 @@ class ExhaustiveSelector(ExactSelector, InteractionSelector):
     quadratic : bool, default=False
         Let a unit repeat in the interaction, as in the square ``a:a``.
     interaction_with : list or None, default=None
-        Units that the interaction must contain.
+        Units that the interaction must contain. A fixed unit takes part only if it is named here.
     min_nonmissing : int or None, default=None
         Fit each model on its own complete rows, and skip a model with fewer than this many.
     max_time : float, "auto" or None, default="auto"
@@ -60,7 +61,8 @@ class ExhaustiveSelector(ExactSelector, InteractionSelector):
     optimal_ : bool
         Whether the search completed, which proves the result.
     n_subsets_ : int
-        The number of subsets in the space.
+        The number of subsets in the space. It is an upper bound when a free size is capped and
+        units have several columns.
     best_features_ : tuple of str
         The chosen units, in input order, without the fixed ones.
     best_score_ : float

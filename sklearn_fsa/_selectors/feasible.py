@@ -42,7 +42,8 @@ class FeasibleSolutionSelector(InteractionSelector):
     feature_groups : dict, list of lists, list of labels or None, default=None
         Columns that enter and leave together. Any other column is a unit of its own.
     fixed_features : list or None, default=None
-        Units in every model, by name or column position. A tuple fixes that interaction.
+        Units in every model, by name or column position. A tuple in the list fixes that
+        interaction, with its lower terms.
     n_starts : int or "auto", default="auto"
         "auto" is 100 for least squares, 20 with another engine and 3 when refitting. Without
         interactions, one start is the answer of forward selection. The rest are random.
@@ -54,7 +55,7 @@ class FeasibleSolutionSelector(InteractionSelector):
     quadratic : bool, default=False
         Let a unit repeat in the interaction, as in the square ``a:a``.
     interaction_with : list or None, default=None
-        Units that the interaction must contain.
+        Units that the interaction must contain. A fixed unit takes part only if it is named here.
     min_nonmissing : int or None, default=None
         Fit each model on its own complete rows, and skip a model with fewer than this many.
     max_time : float or None, default=None
@@ -71,9 +72,10 @@ class FeasibleSolutionSelector(InteractionSelector):
     results_ : DataFrame
         One row for each feasible solution, best first. `times` counts the starts that reached it.
     starts_ : DataFrame
-        One row for each start: `start`, `solution`, `score` and `n_swaps`.
+        One row for each start: `start`, `solution`, `score` and `n_swaps`. With several scorings,
+        `scoring` names the one that the start ran under, and that its `score` is by.
     initial_is_feasible_ : bool or None
-        Whether no move improved `initial_features`.
+        Whether no move improved `initial_features`. None without them.
     best_features_ : tuple of str
         The chosen units, in input order, without the fixed ones.
     best_score_ : float

@@ -32,14 +32,15 @@ class GroupSubsetSelector(ExactSelector):
     feature_groups : dict, list of lists, list of labels or None, default=None
         Columns that enter and leave together. Any other column is a unit of its own.
     fixed_features : list or None, default=None
-        Units in every model, by name or column position. A tuple fixes that interaction.
+        Units in every model, by name or column position. A tuple in the list fixes that
+        interaction, with its lower terms.
     n_best : int, default=1
         The number of subsets to report.
     per_size : bool, default=True
         Report that many of each size.
     lower_bounds, upper_bounds : float, dict or None, default=None
-        A bound for every column that is not fixed, or ``{column: bound}``. A subset whose fitted
-        coefficients break one is discarded, not refitted under the constraint.
+        A bound for every column that is not fixed, or ``{column or group: bound}``. A subset whose
+        fitted coefficients break one is discarded, not refitted under the constraint.
     max_time : float, "auto" or None, default="auto"
         Seconds after which the best so far is kept. With "auto" and no `checkpoint`, an enumeration
         that would pass ten minutes is refused, and a pruned search stops then. None is unlimited.
@@ -58,7 +59,8 @@ class GroupSubsetSelector(ExactSelector):
     optimal_ : bool
         Whether the search completed, which proves the result.
     n_subsets_ : int
-        The number of subsets in the space.
+        The number of subsets in the space. It is an upper bound when a free size is capped and
+        units have several columns.
     best_features_ : tuple of str
         The chosen units, in input order, without the fixed ones.
     best_score_ : float
