@@ -22,10 +22,14 @@ class BoxCoxDistribution:
         self.standard, self.mu, self.sigma = standard, mu, sigma
         self.nu = np.where(np.abs(nu) < 1e-12, 1e-12, nu)  # The transform is continuous at zero.
         self.cut = 1 / (sigma * np.abs(self.nu))
-        self.lost = standard.cdf(-self.cut)
+        self.lost = standard.tail(self.cut)
 
     def transform(self, y: Any) -> Any:
         return np.expm1(self.nu * np.log(y / self.mu)) / (self.nu * self.sigma)
+
+    def edge(self) -> Any:
+        """How the log of the probability that is kept moves with the log of `cut`."""
+        return self.cut * np.exp(self.standard.log_density(self.cut)) / (1 - self.lost)
 
     def cdf(self, y: Any) -> Any:
         below = self.standard.cdf(self.transform(y)) - self.lost * (self.nu > 0)
@@ -67,8 +71,7 @@ class BoxCox(Family):
     def score(self, y: Any, mu: Any, sigma: Any, nu: Any, *tau: Any) -> tuple[Any, ...]:
         law = self.distribution(mu, sigma, nu, *tau)
         z, log_ratio = law.transform(y), np.log(y / mu)
-        influence = law.standard.influence(z)
-        edge = law.cut * np.exp(law.standard.log_density(law.cut)) / (1 - law.lost)
+        influence, edge = law.standard.influence(z), law.edge()
         z_by_nu = log_ratio**2 * _exprel_slope(nu * log_ratio) / sigma
         scores = (
             (influence * (1 / sigma + nu * z) - nu) / mu,
@@ -93,12 +96,34 @@ class BoxCox(Family):
         tails = {(0, 3): nu * scale_shape / mu, (1, 3): scale_shape / sigma, (3, 3): shape}
         return entries | tails if tau else entries
 
+    def observed_information(
+        self, y: Any, score: Any, expected: Information, mu: Any, sigma: Any, nu: Any, *tau: Any
+    ) -> Information:
+        law = self.distribution(mu, sigma, nu, *tau)
+        z, log_ratio, edge = law.transform(y), np.log(y / mu), law.edge()
+        influence, bend = law.standard.influence(z), law.standard.influence_slope(z)
+        edge_slope = np.where(
+            edge == 0, 0, edge * (1 - law.cut * law.standard.influence(law.cut) - edge)
+        )
+        stretch, by_scale = 1 / sigma + nu * z, (bend * z + influence) / sigma
+        slope = _exprel_slope(power := nu * log_ratio)
+        z_by_nu = log_ratio**2 / sigma * slope
+        z_bend = log_ratio**2 / sigma * log_ratio * _exprel_bend(power, slope)
+        return {
+            (0, 0): (stretch * (bend * stretch + influence * nu) / mu + score[0]) / mu,
+            (0, 1): stretch * by_scale / mu,
+            (0, 2): (1 - stretch * (bend * z_by_nu + influence * log_ratio)) / mu,
+            (1, 1): (by_scale * z + edge_slope / sigma + score[1]) / sigma,
+            (1, 2): edge_slope / (law.nu * sigma) - by_scale * z_by_nu,
+            (2, 2): bend * z_by_nu**2 + influence * z_bend + (edge_slope + edge) / law.nu**2,
+        }
+
     def distribution(self, mu: Any, sigma: Any, nu: Any, *tau: Any) -> BoxCoxDistribution:
         return BoxCoxDistribution(self.standard(*tau), mu, sigma, nu)
 
     def _lost_slope(self, law: BoxCoxDistribution, tau: Any) -> Any:
         """The derivative in tau of the probability that is cut off, which has no closed form."""
-        above, below = (self.standard(tau * (1 + step)).cdf(-law.cut) for step in (1e-4, -1e-4))
+        above, below = (self.standard(tau * (1 + step)).tail(law.cut) for step in (1e-4, -1e-4))
         return (above - below) / (2e-4 * tau)
 
 
@@ -138,3 +163,9 @@ def _exprel_slope(t: Any) -> Any:
     safe = np.where(is_small, 1.0, t)
     exact = (np.exp(safe) - np.expm1(safe) / safe) / safe
     return np.where(is_small, 1 / 2 + t * (1 / 3 + t * (1 / 8 + t / 30)), exact)
+
+
+def _exprel_bend(t: Any, slope: Any) -> Any:
+    """The derivative of `slope`, which is `_exprel_slope(t)`."""
+    is_small = np.abs(t) < 1e-3
+    return np.where(is_small, 1 / 3 + t / 4, (np.exp(t) - 2 * slope) / np.where(is_small, 1.0, t))

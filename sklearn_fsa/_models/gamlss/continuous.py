@@ -190,6 +190,14 @@ class TF(Family):
             (2, 2): standard.shape,
         }
 
+    def observed_information(
+        self, y: Any, score: Any, expected: Information, mu: Any, sigma: Any, nu: Any
+    ) -> Information:
+        z = (y - mu) / sigma
+        bend = StandardT(nu).influence_slope(z) / sigma**2
+        mixed = bend * z + score[0] / sigma
+        return {(0, 0): bend, (0, 1): mixed, (1, 1): mixed * z + score[1] / sigma}
+
     def distribution(self, mu: Any, sigma: Any, nu: Any) -> Any:
         return stats().t(nu, mu, sigma)
 

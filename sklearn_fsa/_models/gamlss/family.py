@@ -68,9 +68,6 @@ class Family(ABC):
     are where the likelihood has stopped changing, and before rounding takes over.
     """
 
-    observed_information: Callable[..., Information] | None = None
-    """Optionally ``(y, score, information, *parameters)``, to spare the fitter its differences."""
-
     @abstractmethod
     def start(self, mean: float, sd: float) -> tuple[float, ...]:
         """Rough values of the parameters, from the mean and standard deviation of y."""
@@ -93,6 +90,15 @@ class Family(ABC):
     @abstractmethod
     def distribution(self, *parameters: Any) -> Any:
         """An object with the `mean`, `cdf` and `ppf` of a frozen SciPy distribution."""
+
+    def observed_information(
+        self, y: Any, score: Any, expected: Information, *parameters: Any
+    ) -> Information:
+        """Minus the derivatives of `score`, given it and `information`. Optional, for speed.
+
+        Where ``(k, k)`` is left out, the fitter finds every ``(j, k)`` by differences.
+        """
+        return {}
 
     def mean(self, *parameters: Any) -> Any:
         """The expected value of y."""

@@ -104,13 +104,14 @@ class Likelihood:
         expected = through_links(information)
         if not observed:
             return Derivatives(score, expected, expected)
-        if self.family.observed_information is None:
-            return Derivatives(score, expected, self._differences(predictors, score, expected))
         curvature = through_links(
             self.family.observed_information(self.y, by_parameter, information, *parameters)
         )
         for k, link in enumerate(self.response.links):
-            curvature[k, k] -= score[k] * link.bend(predictors[k], parameters[k])
+            if (k, k) in curvature:
+                curvature[k, k] -= score[k] * link.bend(predictors[k], parameters[k])
+            else:
+                curvature |= self._differences(k, predictors, score, expected)
         return Derivatives(score, expected, curvature)
 
     def log_precision_slope(self, predictors: Predictors) -> np.ndarray:
@@ -150,21 +151,19 @@ class Likelihood:
         return parameters, slopes
 
     def _differences(
-        self, predictors: Predictors, score: list[np.ndarray], expected: Information
+        self, k: int, predictors: Predictors, score: list[np.ndarray], expected: Information
     ) -> Information:
-        """The observed information, from forward differences of the score."""
-        observed = {}
-        for k, link in enumerate(self.response.links):
-            # Any other predictor has the units of y, so its step is a share of its own spread.
-            step = _DIFFERENCE
-            if not link.is_logarithmic:
-                step = step * np.sqrt(self.weights / expected[k, k])
-            moved = [eta + step if j == k else eta for j, eta in enumerate(predictors)]
-            parameters, slopes = self._parameters_and_slopes(moved)
-            after = self.family.score(self.y, *parameters)
-            for j in range(k + 1):
-                observed[j, k] = (score[j] - after[j] * slopes[j] * self.weights) / step
-        return observed
+        """Column k of the observed information, from a forward difference of the score."""
+        step = _DIFFERENCE
+        if not self.response.links[k].is_logarithmic:
+            # The predictor may have the units of y, so its step is a share of its own spread.
+            step = step * np.sqrt(self.weights / expected[k, k])
+        moved = [eta + step if j == k else eta for j, eta in enumerate(predictors)]
+        parameters, slopes = self._parameters_and_slopes(moved)
+        after = self.family.score(self.y, *parameters)
+        return {
+            (j, k): (score[j] - after[j] * slopes[j] * self.weights) / step for j in range(k + 1)
+        }
 
 
 def _exceeds(eta: np.ndarray, start: float, reach: float) -> bool:

@@ -7,6 +7,8 @@ from scipy import special
 
 from .special import HALF_LOG_2PI, digamma_gap, log_gamma_gap, trigamma, trigamma_gap
 
+_LOG_NEGLIGIBLE = np.log(1e-17)
+
 
 class ShapeInformation(NamedTuple):
     """Fisher's information for location, log scale and the shape of the tails."""
@@ -25,11 +27,18 @@ class StandardNormal:
         """Minus the derivative of `log_density`."""
         return z
 
+    def influence_slope(self, z: Any) -> Any:
+        return 1.0
+
     def information(self) -> ShapeInformation:
         return ShapeInformation(1.0, 2.0)
 
     def cdf(self, z: Any) -> Any:
         return special.ndtr(z)
+
+    def tail(self, z: Any) -> Any:
+        """The probability beyond a positive z. One that is lost in rounding beside 1 may be 0."""
+        return self.cdf(-z)
 
     def ppf(self, p: Any) -> Any:
         return special.ndtri(p)
@@ -46,6 +55,9 @@ class StandardT:
 
     def influence(self, z: Any) -> Any:
         return (self.df + 1) * z / (self.df + z * z)
+
+    def influence_slope(self, z: Any) -> Any:
+        return (self.df + 1) * (self.df - z * z) / (self.df + z * z) ** 2
 
     def shape_score(self, z: Any) -> Any:
         df, square = self.df, z * z
@@ -64,6 +76,9 @@ class StandardT:
     def cdf(self, z: Any) -> Any:
         return special.stdtr(self.df, z)
 
+    def tail(self, z: Any) -> Any:
+        return _tail(self, self.df, z, log_bound=-self.df / 2 * np.log1p(z * z / self.df))
+
     def ppf(self, p: Any) -> Any:
         return special.stdtrit(self.df, p)
 
@@ -80,6 +95,9 @@ class StandardPowerExponential:
 
     def influence(self, z: Any) -> Any:
         return self.power * self._exponent(z) / np.where(z == 0, 1, z)
+
+    def influence_slope(self, z: Any) -> Any:
+        return (self.power - 1) * self.influence(z) / np.where(z == 0, 1, z)
 
     def shape_score(self, z: Any) -> Any:
         power, exponent = self.power, self._exponent(z)
@@ -103,6 +121,9 @@ class StandardPowerExponential:
         tail = 0.5 * special.gammaincc(1 / self.power, self._exponent(z))
         return np.where(z < 0, tail, 1 - tail)
 
+    def tail(self, z: Any) -> Any:
+        return _tail(self, self.power, z, log_bound=np.log(2) / self.power - self._exponent(z) / 2)
+
     def ppf(self, p: Any) -> Any:
         exponent = special.gammainccinv(1 / self.power, 2 * np.minimum(p, 1 - p))
         return np.sign(p - 0.5) * self.width * exponent ** (1 / self.power)
@@ -115,3 +136,13 @@ class StandardPowerExponential:
         """The derivative of log(width) with respect to the power."""
         power = self.power
         return (3 * special.digamma(3 / power) - special.digamma(1 / power)) / (2 * power**2)
+
+
+def _tail(standard: Any, shape: Any, z: Any, log_bound: Any) -> Any:
+    """Incomplete beta and gamma functions cost more than all else in a fit, and most are near 0."""
+    shape, z, is_negligible = np.broadcast_arrays(shape, z, log_bound < _LOG_NEGLIGIBLE)
+    if not is_negligible.any():
+        return standard.cdf(-z)
+    tail, matters = np.zeros(z.shape), ~is_negligible
+    tail[matters] = type(standard)(shape[matters]).cdf(-z[matters])
+    return tail
