@@ -8,10 +8,15 @@ from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.workloads import noise
 from sklearn_fsa import ExhaustiveSelector, FeasibleSolutionSelector
-from sklearn_fsa._engines.base import Shortlist
+from sklearn_fsa._criteria.formulas import Criterion
+from sklearn_fsa._data.design import Design
+from sklearn_fsa._data.rows import Rows
+from sklearn_fsa._engines.base import Problem, Shortlist
+from sklearn_fsa._engines.choice import build_engine
+from sklearn_fsa._engines.glm import engine as glm_engine
 from sklearn_fsa._engines.least_squares.engine import LeastSquaresEngine
 
-from .oracle import MODELS, criterion, every_subset, rss, simulate
+from .oracle import MODELS, criterion, every_subset, likelihood, rss, simulate
 from .test_exact import awkward_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:The empty model", "ignore:.*at the cap")
@@ -55,12 +60,42 @@ def test_whole_neighbourhoods_equal_single_fits(estimator, scoring, seed, monkey
     selector = FeasibleSolutionSelector(
         estimator, scoring=scoring, n_starts=4, random_state=0, **settings
     )
-    screened = selector.fit(X, y, weights).starts_
+    assert_screening_is_exact(selector, LeastSquaresEngine, monkeypatch, X, y, weights)
+
+
+@pytest.mark.filterwarnings("ignore:The best model shows separation")
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
+def test_bounded_swaps_equal_single_fits(family, seed, monkeypatch):
+    X, y, weights, settings = awkward_problem(family, 12, seed, n_rows=[150, 400][seed % 2])
+    del settings["n_best"], settings["per_size"]
+    selector = FeasibleSolutionSelector(MODELS[family], n_starts=4, random_state=0, **settings)
+    monkeypatch.setattr(glm_engine, "_PRODUCTS", [0, 10**9][seed % 3 > 0])  # Whole, or in parts.
+    assert_screening_is_exact(selector, glm_engine.GLMEngine, monkeypatch, X, y, weights)
+
+
+def assert_screening_is_exact(selector, engine, monkeypatch, *data):
+    screened = selector.fit(*data).starts_
     monkeypatch.setattr(
-        LeastSquaresEngine, "screen", lambda _, each: [Shortlist.of_all(n.allowed) for n in each]
+        engine, "screen", lambda _, each: [Shortlist.of_all(n.allowed) for n in each]
     )
-    plain = selector.fit(X, y, weights).starts_
+    plain = selector.fit(*data).starts_
     assert screened.drop(columns="score").equals(plain.drop(columns="score"))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
+def test_a_drop_costs_no_less_than_its_floor(family, seed):
+    X, y = simulate(family, [60, 600][seed % 2], 6, seed)
+    X[:, 0], X[:, 1] = np.exp(X[:, 0]), X[:, 1] > 0.5
+    blocks = np.split(X, [1, 2, 3], axis=1)
+    problem = Problem(MODELS[family], Design.of_blocks(blocks), Rows(y), Criterion("aic"))
+    units = np.arange(4, dtype=np.int32)[None]
+    (record,), (floors,) = build_engine(problem).evaluate_with_floors(units, units)
+    without = [np.hstack(blocks[:unit] + blocks[unit + 1 :]) for unit in range(4)]
+    deviances = np.array([-2 * likelihood(family, rest, y)[0] for rest in without])
+    assert (floors <= deviances + 1e-7).all()
+    assert (floors - record["misfit"]).sum() > 0.02 * (deviances - record["misfit"]).sum()
 
 
 def test_each_swap_is_the_best_one_among_thousands():

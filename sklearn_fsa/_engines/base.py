@@ -74,10 +74,13 @@ class Neighbourhood(NamedTuple):
 
     def split(self, size: int) -> list["Neighbourhood"]:
         """Parts of about `size` moves, or larger if there would be very many. Each may stay."""
-        moves, parts = np.flatnonzero(self.allowed), []
+        if np.count_nonzero(self.allowed) <= size:
+            return [self]
+        # Moves that add the same unit stay together, since they may share a fit.
+        moves, parts = np.flatnonzero(self.allowed.T), []
         for some in np.array_split(moves, min(len(moves) // size + 1, 256)):
             parts.append(Neighbourhood(self.subset, np.zeros_like(self.allowed)))
-            parts[-1].allowed.flat[some] = True
+            parts[-1].allowed.T.flat[some] = True
             parts[-1].allowed[-1, -1] = self.allowed[-1, -1]
         return parts
 
@@ -126,6 +129,10 @@ class Engine(ABC):
     @abstractmethod
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
         """Each subset's `SCORES` record. A loss known to be above `cutoff` may be given as inf."""
+
+    def parts(self, neighbourhood: Neighbourhood) -> list[Neighbourhood]:
+        """The pieces in which to screen it, each quick enough for time limits and Ctrl-C."""
+        return neighbourhood.split(self.screen_size) if self.screen_size else [neighbourhood]
 
     def screen(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
         """Leave out the moves that are certain to lose. Staying put is kept, if it is allowed."""

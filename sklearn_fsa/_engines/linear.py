@@ -47,10 +47,17 @@ class LinearEngine(Engine):
 
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
         problem, columns = self.problem, self.design.columns_of(members)
-        ranks, is_redundant = spans(self.whole, self.design, columns)
         solutions = None
         if isinstance(problem.scoring, Criterion) or problem.bounds is not None:
             solutions = self.solve(self.whole, columns, coef=problem.bounds is not None)
+        return self._score(members, columns, solutions)
+
+    def _score(
+        self, members: Members, columns: np.ndarray, solutions: Solutions | None
+    ) -> np.ndarray:
+        """`solutions` are to all the rows, which only criteria and bounds need."""
+        problem = self.problem
+        ranks, is_redundant = spans(self.whole, self.design, columns)
         if isinstance(problem.scoring, Criterion):
             assert solutions is not None
             misfit = self._misfit(columns, solutions.residual_deviance)
@@ -76,19 +83,19 @@ class LinearEngine(Engine):
     def _misfit(self, columns: np.ndarray | None, residual_deviance: np.ndarray) -> np.ndarray:
         return self.model.family.deviance(residual_deviance, self.sample.n, self._constant)
 
-    def _count_parameters(self, ranks: Any) -> tuple[Any, Any]:
+    def count_parameters(self, ranks: Any) -> tuple[Any, Any]:
         coefficients = ranks * self.n_predictors + self.sample.n_intercepts
         return coefficients, coefficients + self.model.family.has_scale
 
     def judge(self, misfit: np.ndarray, sizes: Any, ranks: Any) -> np.ndarray:
         """The criterion's records for models whose columns have these `ranks`."""
-        _, df = self._count_parameters(ranks)
+        _, df = self.count_parameters(ranks)
         return new_scores(len(misfit), self.loss(misfit, sizes, ranks), misfit=misfit, df=df)
 
     def loss(self, misfit: np.ndarray, sizes: Any, ranks: Any) -> np.ndarray:
         criterion = self.problem.scoring
         assert isinstance(criterion, Criterion)
-        loss = criterion.loss(self.sample, misfit, sizes, *self._count_parameters(ranks))
+        loss = criterion.loss(self.sample, misfit, sizes, *self.count_parameters(ranks))
         if self.n_predictors > 1:
             loss = np.where(ranks + self.model.intercept < self.sample.n, loss, np.inf)
         return loss
@@ -97,7 +104,7 @@ class LinearEngine(Engine):
         """The inverse of `judge`."""
         criterion = self.problem.scoring
         assert isinstance(criterion, Criterion)
-        return criterion.largest_misfit(self.sample, loss, sizes, *self._count_parameters(ranks))
+        return criterion.largest_misfit(self.sample, loss, sizes, *self.count_parameters(ranks))
 
     @cached_property
     def training(self) -> list[Moments]:

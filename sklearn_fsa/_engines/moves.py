@@ -51,7 +51,7 @@ class Moves:
         to_beat += 10 * engine.tolerance(to_beat)
         stays = (drops == self.allowed.shape[1] - 1) & (adds == self.allowed.shape[2] - 1)
         with np.errstate(invalid="ignore"):
-            is_precise = greatest - least <= engine.tolerance(greatest)
+            is_precise = greatest - least <= engine.tolerance(least)
         loss = np.where(is_precise | (least == np.inf), greatest, np.nan)
         listed: Any = (states, drops, adds, loss)
         listed = [part[stays | ~(least > to_beat[states])] for part in listed]

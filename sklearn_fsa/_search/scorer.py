@@ -91,9 +91,9 @@ class Scorer:
         """Each neighbourhood's shortlist. One that there was no time for lists its first move."""
         if not self.engine.screens:
             return [Shortlist.of_all(allowed) for _, allowed in neighbourhoods]
-        if self.engine.screen_size is None:
+        splits = [self.engine.parts(each) for each in neighbourhoods]
+        if all(len(parts) == 1 for parts in splits):
             return self._screen_each(neighbourhoods)
-        splits = [each.split(self.engine.screen_size) for each in neighbourhoods]
         found = iter(self._screen_each([part for parts in splits for part in parts]))
         columns = (zip(*islice(found, len(parts)), strict=True) for parts in splits)
         return [Shortlist(*map(np.concatenate, each)) for each in columns]

@@ -1,11 +1,12 @@
 """Newton's method for many generalised linear models on the same rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._runtime.jit import in_place, inlined
 from ..base import Note
+from .products import fill_gradient, fill_hessian, predict
 from .rows import BINOMIAL, GAMMA, POISSON, differentiate
 
 _FAMILIES = {"binomial": BINOMIAL, "poisson": POISSON, "gamma": GAMMA}
@@ -38,40 +39,40 @@ class _Work(NamedTuple):
     step: np.ndarray
 
 
+class Fits(NamedTuple):
+    coef: np.ndarray
+    """(B, k * q)."""
+    deviance: np.ndarray
+    """The penalised residual deviance."""
+    notes: np.ndarray
+    factors: np.ndarray
+    """The Hessians' Cholesky factors, as `_solve` leaves them. Zero for a fit with a note."""
+
+
 def fit_models(
     family: str,
     arrays: tuple[np.ndarray, ...],
     places: np.ndarray,
     intercepts: np.ndarray,
     tolerance: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    keeps_factors: bool,
+) -> Fits:
     """Fit each padded row of `places` in `values`, until the deviance is within `tolerance`.
 
-    `arrays` are those of `Data`. Returns the coefficients (B, k, q), the penalised residual
-    deviances and the notes.
+    `arrays` are those of `Data`.
     """
     data = Data(_FAMILIES[family], *(np.require(a, float, ["C", "W"]) for a in arrays))
     (q, n), (n_models, k) = data.responses.shape, places.shape
-    work = _Work(*map(np.empty, [(q, n), (q, n), (q, q, n), n, (k * q, k * q), k * q]))
+    work = _Work(*map(np.empty, [(q, n), (q, n), (q, q, n), (2, n), (k * q, k * q), k * q]))
     start = np.zeros((len(data.values), q))
     start[0] = intercepts
-    coef, deviance, notes = (
-        np.zeros((n_models, k * q)),
-        np.empty(n_models),
-        np.empty(n_models, np.uint8),
+    factors = np.zeros((n_models * keeps_factors, k * q, k * q))
+    fits = Fits(
+        np.zeros((n_models, k * q)), np.empty(n_models), np.empty(n_models, np.uint8), factors
     )
-    _fit_each(
-        data,
-        work,
-        np.require(places, np.intp, ["C", "W"]),
-        start,
-        start.copy(),
-        tolerance,
-        coef,
-        deviance,
-        notes,
-    )
-    return coef.reshape(n_models, k, q), deviance, notes
+    places = np.require(places, np.intp, ["C", "W"])
+    _fit_each(data, work, places, start, start.copy(), tolerance, fits)
+    return fits
 
 
 @in_place
@@ -82,9 +83,7 @@ def _fit_each(
     null: np.ndarray,
     latest: np.ndarray,
     tolerance: float,
-    coef: np.ndarray,
-    deviance: np.ndarray,
-    notes: np.ndarray,
+    fits: Fits,
 ) -> None:
     """Successive models share most columns, so each starts from their `latest` coefficients."""
     q = null.shape[1]
@@ -93,17 +92,20 @@ def _fit_each(
         k = 0
         while k < places.shape[1] and places[model, k] >= 0:
             k += 1
-        columns, beta = places[model, :k], coef[model, : k * q]
+        columns, beta = places[model, :k], fits.coef[model, : k * q]
         for start in (latest, null):
             for j in range(k * q):
                 beta[j] = start[columns[j // q], j % q]
             objective = _objective(data, work, columns, beta)
             if objective <= null_objective:
                 break
-        deviance[model], notes[model] = _minimise(data, work, columns, beta, objective, tolerance)
-        if notes[model] == _NONE:
-            for j in range(k * q):
-                latest[columns[j // q], j % q] = beta[j]
+        objective, note = _minimise(data, work, columns, beta, objective, tolerance)
+        fits.deviance[model], fits.notes[model] = objective, note
+        for j in range(k * q if note == _NONE else 0):
+            latest[columns[j // q], j % q] = beta[j]
+        for row in range(k * q if note == _NONE and len(fits.factors) else 0):
+            for j in range(row + 1):
+                fits.factors[model, row, j] = work.hessian[row, j]
 
 
 @inlined
@@ -121,7 +123,7 @@ def _minimise(
         gain = _solve(work.hessian, step)
         if gain < 1e-7:
             # Under separation the gain vanishes while the predictors still run off to infinity.
-            _predict(data.values, columns, step, data.offset, 0.0, work.predictors)
+            predict(data.values, columns, step, data.offset, 0.0, work.predictors)
             movement = 0.0
             for value in work.predictors.flat:
                 movement = max(movement, abs(value))
@@ -148,7 +150,7 @@ def _minimise(
 @in_place
 def _objective(data: Data, work: _Work, columns: np.ndarray, beta: np.ndarray) -> float:
     """The penalised residual deviance. It leaves the rows' derivatives in `work`."""
-    _predict(data.values, columns, beta, data.offset, 1.0, work.predictors)
+    predict(data.values, columns, beta, data.offset, 1.0, work.predictors)
     total = differentiate(
         data.family,
         work.predictors,
@@ -171,69 +173,18 @@ def _objective(data: Data, work: _Work, columns: np.ndarray, beta: np.ndarray) -
     return total
 
 
-@in_place
-def _predict(
-    values: np.ndarray,
-    columns: np.ndarray,
-    beta: np.ndarray,
-    offset: np.ndarray,
-    offset_weight: float,
-    predictors: np.ndarray,
-) -> None:
-    q, n = predictors.shape
-    for a in range(q):
-        for i in range(n):
-            predictors[a, i] = offset_weight * offset[i]
-        for j in range(len(columns)):
-            column, coefficient = columns[j], beta[j * q + a]
-            for i in range(n):
-                predictors[a, i] += coefficient * values[column, i]
-
-
 @inlined
 def _fill_derivatives(data: Data, work: _Work, columns: np.ndarray, beta: np.ndarray) -> None:
     """Put the gradient in `work.step`, and the Hessian in its lower triangle."""
-    values, scaled, hessian = data.values, work.scaled, work.hessian
-    q, n = work.slopes.shape
-    for j in range(len(columns)):
-        column = columns[j]
-        for a in range(q):
-            row, slope = j * q + a, 0.0
-            for i in range(n):
-                slope += work.slopes[a, i] * values[column, i]
-            for b in range(q):
-                curvature = work.curvatures[max(a, b), min(a, b)]
-                for i in range(n):
-                    scaled[i] = curvature[i] * values[column, i]
-                # Four products at a time share their loads. Past the end, the last one repeats.
-                for first in range(0, j + 1, 4):
-                    t1, t2, t3 = min(first + 1, j), min(first + 2, j), min(first + 3, j)
-                    sums = _four_products(
-                        scaled,
-                        values[columns[first]],
-                        values[columns[t1]],
-                        values[columns[t2]],
-                        values[columns[t3]],
-                    )
-                    hessian[row, first * q + b], hessian[row, t1 * q + b] = sums[0], sums[1]
-                    hessian[row, t2 * q + b], hessian[row, t3 * q + b] = sums[2], sums[3]
-                ridge = data.penalty[column] * data.coupling[a, b]
-                hessian[row, j * q + b] += ridge
-                slope -= ridge * beta[j * q + b]
-            work.step[row] = slope
-
-
-@inlined
-def _four_products(
-    x: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray
-) -> Any:
-    with_a = with_b = with_c = with_d = 0.0
-    for i in range(len(x)):
-        with_a += x[i] * a[i]
-        with_b += x[i] * b[i]
-        with_c += x[i] * c[i]
-        with_d += x[i] * d[i]
-    return with_a, with_b, with_c, with_d
+    fill_gradient(data.values, columns, work.slopes, work.step)
+    fill_hessian(data.values, columns, work.curvatures, work.scaled, work.hessian)
+    q = len(data.coupling)
+    for row in range(len(beta)):
+        j, a = row // q, row % q
+        for b in range(q):
+            ridge = data.penalty[columns[j]] * data.coupling[a, b]
+            work.hessian[row, j * q + b] += ridge
+            work.step[row] -= ridge * beta[j * q + b]
 
 
 @inlined

@@ -1,7 +1,5 @@
 """Each family's deviance, gradient and curvature over the rows, in loops that vectorise."""
 
-import math
-
 import numpy as np
 
 from ..._runtime.jit import in_place, inlined
@@ -30,6 +28,13 @@ def _log_from_one_to_two(x: float) -> float:
     series = 1 / 11 + s2 * (1 / 13 + s2 * (1 / 15 + s2 * (1 / 17 + s2 * (1 / 19))))
     series = 1 + s2 * (1 / 3 + s2 * (1 / 5 + s2 * (1 / 7 + s2 * (1 / 9 + s2 * series))))
     return 0.34657359027997264 + 2 * s * series
+
+
+@inlined
+def _log(x: float) -> float:
+    bits = np.float64(x).view(np.int64)
+    fraction = np.int64((bits & (2**52 - 1)) | (1023 << 52)).view(np.float64)
+    return _log_from_one_to_two(fraction) + np.int32((bits >> 52) - 1023) * 0.6931471805599453
 
 
 @in_place
@@ -99,10 +104,11 @@ def _multinomial(
         for i in range(n):
             scratch[i] += slopes[a, i]
     for i in range(n):
-        total += weights[i] * math.log(scratch[i])
+        total += weights[i] * _log(scratch[i])
+        scratch[i] = 1 / scratch[i]
     for a in range(q):
         for i in range(n):
-            slopes[a, i] /= scratch[i]
+            slopes[a, i] *= scratch[i]
         for b in range(a + 1):
             for i in range(n):
                 curvatures[a, b, i] = weights[i] * slopes[a, i] * ((a == b) - slopes[b, i])

@@ -5,8 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..._data.subsets import Box, tidy
-from ..._engines.base import Note
-from ..._engines.linear import LinearEngine
+from ..._engines.glm.engine import GLMEngine
 from .top_list import TopList
 from .walk import Walk
 
@@ -34,7 +33,7 @@ class _Nodes(NamedTuple):
 class DevianceWalk:
     """Expands nodes in batches. Child i drops the i-th dearest unit and keeps the dearer ones."""
 
-    def __init__(self, engine: LinearEngine, box: Box) -> None:
+    def __init__(self, engine: GLMEngine, box: Box) -> None:
         self.engine, self.box = engine, box
         self._stack: list[_Nodes] = []
         self._floors: list[float] = []
@@ -46,7 +45,7 @@ class DevianceWalk:
         n_free = len(self.box.free)
         if len(self._floors) <= n_free:
             dropped = np.arange(len(self._floors) - 1, n_free)[: self._n_fits, None]
-            self._floors += self._fit(np.arange(n_free) != dropped, top).tolist()
+            self._floors += self._fit(np.arange(n_free) != dropped, top)[:, -1].tolist()
             if len(self._floors) > n_free:
                 floors = np.maximum(self._floors[1:], self._floors[0])[None]
                 self._stack.append(
@@ -107,26 +106,30 @@ class DevianceWalk:
         )
         models = children.forced | children.free
         is_needed = (floor <= limits[models.sum(axis=1)]) | self._may_enter(children, limits)
-        floor[is_needed] = np.maximum(floor[is_needed], self._fit(models[is_needed], top))
+        found = self._fit(models[is_needed], top)
+        floor[is_needed] = np.maximum(floor[is_needed], found[:, -1])
         # A sibling's deviance is a floor for every subset that lacks its unit too.
         siblings = np.full(places.shape, -np.inf)
         siblings[parents, dropped] = floor
         children = children._replace(floors=np.maximum(siblings[parents], floor[:, None]))
+        children.floors[is_needed] = np.maximum(children.floors[is_needed], found[:, :-1])
         order = np.argsort(floor)
         order = order[(is_needed & children.free.any(axis=1))[order]]
         if len(order):
             self._stack.append(children.take(order))
 
     def _fit(self, models: np.ndarray, top: TopList) -> np.ndarray:
-        """Offer these subsets, and return floors for their deviances."""
+        """Offer these subsets. Return floors without each free unit, and then with them all."""
         members = self.box.completed(tidy(np.where(models, np.arange(models.shape[1]), -1)))
+        units = np.append(self.box.free, -1)
         if not len(members):
-            return np.empty(0)
-        scores = self.engine.evaluate(members)
+            return np.empty((0, len(units)))
+        scores, floors = self.engine.evaluate_with_floors(
+            members, np.tile(units, (len(members), 1))
+        )
         top.offer(members, scores, self.engine.tolerance)
         top.n_evaluations += len(members)
-        is_sure = np.isfinite(scores["misfit"]) & (scores["note"] != Note.UNCONVERGED)
-        return np.where(is_sure, scores["misfit"], np.finfo(float).min)
+        return np.maximum(floors, np.finfo(float).min)
 
     def _as_boxes(self, nodes: _Nodes) -> list[Box]:
         forced, free = self.box

@@ -8,6 +8,7 @@ import numpy as np
 from ..._criteria.formulas import Criterion
 from ..._data.subsets import Box, Space, stack
 from ..._engines.base import Engine
+from ..._engines.glm.engine import GLMEngine
 from ..._engines.least_squares.engine import LeastSquaresEngine
 from ..._engines.linear import LinearEngine
 from ..._runtime.parallel import Pace
@@ -67,11 +68,11 @@ def as_boxes(pending: list[Box | Walk]) -> list[Box]:
 
 
 def _open(engine: Engine, box: Box, top: TopList) -> list[Box | Walk]:
-    assert isinstance(engine, LinearEngine)
     if isinstance(engine, LeastSquaresEngine):
         from .trees import open_box
 
         return open_box(engine, box, top)
+    assert isinstance(engine, GLMEngine)
     return [DevianceWalk(engine, box)]
 
 
