@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_info
 import sklearn_fsa as fsa
 from sklearn_fsa._runtime import monitor
 from sklearn_fsa._search.exact import search
+from sklearn_fsa._search.exchanges import Exchanges
 from sklearn_fsa._selectors import exact
 
 from .datasets import load
@@ -67,6 +68,44 @@ def test_max_time_keeps_the_best_so_far(name):
     assert (selector.stop_reason_, getattr(selector, "optimal_", False)) == ("max_time", False)
     assert np.isfinite(selector.best_score_)
     assert len(selector.predict(X)) == len(y)
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression(), KNeighborsRegressor()])
+def test_no_time_proves_nothing_feasible(estimator):
+    selector = fsa.FeasibleSolutionSelector(
+        estimator, n_features_to_select=2, initial_features=[0, 1], n_starts=5, max_time=0
+    )
+    with pytest.warns(ConvergenceWarning, match="reached max_time"):
+        selector.fit(*simulate("gaussian", 60, 6, 0))
+    assert selector.initial_is_feasible_ is None
+    assert {*selector.starts_["note"], *selector.results_["note"]} == {"unfinished"}
+    assert "0 starts reached 0 feasible solution(s). Another 5 ran out" in selector.summary()
+
+
+def test_only_the_starts_that_were_cut_short_are_marked(monkeypatch):
+    X, y = simulate("gaussian", 60, 12, 0)
+    selector = fsa.FeasibleSolutionSelector(
+        LinearRegression(), n_features_to_select=4, n_starts=12, random_state=0
+    )
+    selector.set_params(initial_features=selector.fit(X, y).best_features_)
+    whole, best_moves = selector.fit(X, y).starts_, Exchanges.best_moves
+    assert set(whole["note"]) == {""}
+
+    def time_for_one_swap(moves, states, scorer):
+        chosen = best_moves(moves, states, scorer)
+        if moves.swap:
+            scorer.monitor.deadline = 0
+        return chosen
+
+    monkeypatch.setattr(Exchanges, "best_moves", time_for_one_swap)
+    with pytest.warns(ConvergenceWarning, match="reached max_time"):
+        starts = selector.fit(X, y).starts_
+    is_finished, results = starts["note"] == "", selector.results_
+    assert selector.initial_is_feasible_ is True
+    assert 0 < is_finished.sum() < 12
+    assert starts["solution"][is_finished].equals(whole["solution"][is_finished])
+    assert set(results["features"][results["note"] == ""]) == set(starts["solution"][is_finished])
+    assert f"{is_finished.sum()} starts reached" in selector.summary()
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -5,15 +5,15 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils import check_random_state, check_scalar
 
 from .._data.subsets import Subset, pack
-from .._search.feasible import forward_selection, improve, random_subsets
+from .._search.feasible import forward_selection, random_subsets
 from .._search.ranking import best_first
 from .._search.scorer import Scorer, eligible_loss
 from .interactions import InteractionSelector
-from .results import Findings, Search
+from .results import UNFINISHED, Findings, Search
+from .starts import Run, tabulate_starts
 
 _N_STARTS = {"least_squares": 100, "refit": 3}
 _N_STARTS_OTHERWISE = 20
@@ -71,11 +71,13 @@ class FeasibleSolutionSelector(InteractionSelector):
     ----------
     results_ : DataFrame
         One row for each feasible solution, best first. `times` counts the starts that reached it.
+        After `max_time`, a row whose `note` says "unfinished" is only where some starts stood.
     starts_ : DataFrame
-        One row for each start: `start`, `solution`, `score` and `n_swaps`. With several scorings,
-        `scoring` names the one that the start ran under, and that its `score` is by.
+        One row for each start: `start`, `solution`, `score`, `n_swaps` and `note`, which is
+        "unfinished" if `max_time` cut it short. With several scorings, `scoring` names the one
+        that the start ran under, and that its `score` is by.
     initial_is_feasible_ : bool or None
-        Whether no move improved `initial_features`. None without them.
+        Whether no move improved `initial_features`. None without them, or if `max_time` came first.
     best_features_ : tuple of str
         The chosen units, in input order, without the fixed ones.
     best_score_ : float
@@ -149,21 +151,22 @@ class FeasibleSolutionSelector(InteractionSelector):
     def _search(self, search: Search) -> Findings:
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         initial = self._read_initial(search)
-        paths = {
-            label: improve(self._starts(search, scorer, initial, seed), search.space, scorer)
+        runs = {
+            label: Run.of(self._starts(search, scorer, initial, seed), search.space, scorer)
             for label, scorer in search.scorers.items()
         }
-        times = Counter(path[-1] for each in paths.values() for path in each)
+        times = Counter(end for run in runs.values() for end in run.ends)
         scorer, ends = search.scorer, list(times)
         scores = scorer.final_scores(ends)
         loss = eligible_loss(scores, scorer.allows_redundant)
         loss[~search.space.contains(pack(ends))] = np.inf
         order = best_first(pack(ends), loss, scorer.engine.tolerance)
-        first, *_ = paths.values()
-        self.initial_is_feasible_ = len(first[0]) == 1 if initial else None
-        self.starts_ = _tabulate_starts(paths, search, dict(zip(ends, scores["loss"], strict=True)))
+        first, *_ = runs.values()
+        self.initial_is_feasible_ = first.first_is_feasible() if initial else None
+        self.starts_ = tabulate_starts(runs, search, dict(zip(ends, scores["loss"], strict=True)))
         subsets = [ends[place] for place in order]
-        return Findings(subsets, scores[order], {"times": [times[subset] for subset in subsets]})
+        unfinished = set(subsets).difference(*(run.solutions for run in runs.values()))
+        return Findings(subsets, scores[order], {"times": [times[s] for s in subsets]}, unfinished)
 
     def _read_initial(self, search: Search) -> list[Subset]:
         if self.initial_features is None:
@@ -197,29 +200,9 @@ class FeasibleSolutionSelector(InteractionSelector):
         return starts + random_subsets(search.space, size, count - len(starts), seed)
 
     def _describe_search(self) -> str:
-        return f"{len(self.starts_)} starts reached {len(self.results_)} feasible solution(s)."
-
-
-def _tabulate_starts(
-    paths: dict[str, list[list[Subset]]], search: Search, deciding: dict[Subset, float]
-) -> pd.DataFrame:
-    """Each start's score is by the scoring that it ran under."""
-    every = [path for each in paths.values() for path in each]
-    scores = []
-    for label, scorer in search.scorers.items():
-        ends = [path[-1] for path in paths[label]]
-        loss = (
-            np.array([deciding[end] for end in ends])
-            if scorer is search.scorer
-            else scorer.final_scores(ends)["loss"]
+        n_cut = (self.starts_["note"] == UNFINISHED).sum()
+        n_solutions = sum(UNFINISHED not in note for note in self.results_["note"])
+        cut = f" Another {n_cut} ran out of time." if n_cut else ""
+        return (
+            f"{len(self.starts_) - n_cut} starts reached {n_solutions} feasible solution(s).{cut}"
         )
-        scores.append(scorer.engine.problem.scoring.report(np.where(np.isinf(loss), np.nan, loss)))
-    columns = {
-        "start": search.names([path[0] for path in every]),
-        "solution": search.names([path[-1] for path in every]),
-        "score": np.concatenate(scores),
-        "n_swaps": np.array([len(path) - 1 for path in every]),
-    }
-    if len(paths) > 1:
-        columns["scoring"] = [label for label, each in paths.items() for _ in each]
-    return pd.DataFrame(columns)

@@ -16,6 +16,7 @@ from .._search.scorer import Scorer
 from .dataset import Dataset
 from .sizes import is_at_cap
 
+UNFINISHED = "unfinished"
 _NOTES = np.array(["", "unconverged", "separated", "redundant"], dtype=object)
 
 
@@ -46,6 +47,13 @@ class Findings:
     subsets: list[Subset]
     scores: np.ndarray
     columns: dict[str, Any] = field(default_factory=dict)
+    unfinished: set[Subset] = field(default_factory=set)
+    """Those at which a swap search stood when time ran out."""
+
+
+def reported(loss: np.ndarray, scorer: Scorer) -> np.ndarray:
+    """The scores as users know them, with NaN for a model that has none."""
+    return scorer.engine.problem.scoring.report(np.where(np.isfinite(loss), loss, np.nan))
 
 
 def tabulate(findings: Findings, search: Search) -> pd.DataFrame:
@@ -59,11 +67,20 @@ def tabulate(findings: Findings, search: Search) -> pd.DataFrame:
         columns["score_std"] = scores["std"]
     elif scoring.is_information:
         columns["delta"] = scores["loss"] - scores["loss"][0]
-    for label, scorer in search.scorers.items() if len(search.scorers) > 1 else ():
-        records = scores if scorer is search.scorer else scorer.final_scores(findings.subsets)
-        loss = np.where(np.isfinite(records["loss"]), records["loss"], np.nan)
-        columns[label] = scorer.engine.problem.scoring.report(loss)
-    return pd.DataFrame(columns | findings.columns | {"note": _NOTES[scores["note"]]})
+    if len(search.scorers) > 1:
+        for label, scorer in search.scorers.items():
+            records = scores if scorer is search.scorer else scorer.final_scores(findings.subsets)
+            columns[label] = reported(records["loss"], scorer)
+    return pd.DataFrame(columns | findings.columns | {"note": _notes(findings)})
+
+
+def _notes(findings: Findings) -> np.ndarray:
+    notes = _NOTES[findings.scores["note"]]
+    if findings.unfinished:
+        for row, subset in enumerate(findings.subsets):
+            if subset in findings.unfinished:
+                notes[row] = f"{notes[row]}, {UNFINISHED}" if notes[row] else UNFINISHED
+    return notes
 
 
 def check_findings(findings: Findings, search: Search) -> None:
@@ -119,16 +136,17 @@ def _doubts(best: Subset, record: Any, search: Search) -> list[str]:
         Note.SEPARATED: "The best model shows separation: its columns predict some rows perfectly, "
         "so some coefficients have no finite estimate. It is scored at its limit.",
         Note.REDUNDANT: "The best model has a unit that is constant or repeats the others, since "
-        "no subset of this size is free of one. Lower n_features_to_select.",
+        "no subset of this size was found without one. Lower n_features_to_select.",
     }
     found = [doubts[record["note"]]] if record["note"] else []
     if search.space.low and not search.interactions and _empty_is_better(record["loss"], search):
-        fixed = (
-            "with only the fixed features" if search.data.units.fixed_terms else "with no features"
+        contents = "only the fixed features" if search.data.units.fixed_terms else "no features"
+        verdict = (
+            " so far" if search.scorer.monitor.stopped else ", so no candidate seems to matter"
         )
         found.append(
-            f"The empty model, {fixed}, scores better than the best subset, so no candidate seems "
-            "to matter. n_features_to_select=(0, None) allows it."
+            f"The empty model, with {contents}, scores better than the best subset{verdict}. "
+            "n_features_to_select=(0, None) allows it."
         )
     elif is_at_cap(search.space, best):
         found.append(
