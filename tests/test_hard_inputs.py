@@ -38,6 +38,7 @@ class Refitted(LinearRegression):
     """No engine stands in for a subclass."""
 
 
+OLS = fsa.StatsmodelsEstimator(sm.OLS)
 LEAST_SQUARES = pytest.mark.parametrize("estimator", [LinearRegression(), Refitted()])
 EACH_ENGINE = pytest.mark.parametrize(
     ("family", "estimator"),
@@ -173,7 +174,7 @@ def test_a_factor_in_any_form(select, estimator):
     assert_same_results(
         select(estimator, feature_groups={"c": ["c_v", "c_w"]}).fit(dummies, y), expected
     )
-    with pytest.raises(ValueError, match="'c' has levels that were not seen in fit: 'z'"):
+    with pytest.raises(ValueError, match="'c' has levels that were not seen in fit: 'z'.*'category'"):
         expected.predict(X.assign(c="z"))
 
 
@@ -185,6 +186,26 @@ def test_a_level_that_a_training_fold_lacks(select, estimator):
     assert selector.best_score_ == pytest.approx(
         cross_val_score(estimator, pd.get_dummies(X, drop_first=True), y).mean()
     )
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression(), Refitted(), OLS])
+def test_a_declared_level_that_no_training_row_has(select, estimator):
+    X, y = with_factor()
+    X.loc[0, "c"] = "x"
+    selector = select(estimator, fixed_features=["c"], n_features_to_select=3)
+    expected = cross_val_score(LinearRegression(), pd.get_dummies(X, drop_first=True), y, cv=2)
+    enum = pl.DataFrame(X.to_dict("list"), schema_overrides={"c": pl.Enum(list("uvwx"))})
+    for table in (X.astype({"c": "category"}), enum):
+        with pytest.warns(UserWarning, match="'c' .* no training row had: 'x'.*first level, 'u'"):
+            np.testing.assert_allclose(cross_val_score(selector, table, y, cv=2), expected)
+
+
+def test_a_declared_level_reaches_a_model_that_takes_categories():
+    X, y = with_factor(pd.CategoricalDtype(list("tuvw")))
+    X = X[["c"]].assign(text=["p", "q"] * 50)
+    model, new = HistGradientBoostingRegressor(max_iter=3), X.assign(c="t").astype(X.dtypes)
+    selector = fsa.ExhaustiveSelector(model, n_features_to_select=1, cv=2).fit(X, y)
+    np.testing.assert_allclose(selector.predict(new), model.fit(X[["c"]], y).predict(new[["c"]]))
 
 
 @pytest.mark.parametrize("method", ["transform", "predict"])

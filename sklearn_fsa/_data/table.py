@@ -1,8 +1,9 @@
 """Read frames, arrays and sparse matrices, and code their columns as numbers."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -87,18 +88,22 @@ class Schema:
 
     names: list[str]
     levels: dict[int, pd.Index]
+    unused: dict[int, pd.Index] = field(default_factory=dict)
+    """The levels that a column's `category` dtype declares, and that no row has."""
 
     @classmethod
     def infer(cls, table: Table, columns: Sequence[int] | None = None) -> Self:
         """Look for levels in these columns, or in all. The others are never checked."""
-        names, levels = column_names(table), {}
+        schema = cls(column_names(table), {})
         dtypes = table.dtypes.tolist() if isinstance(table, pd.DataFrame) else []
         for column, dtype in enumerate(dtypes):
-            if dtype.kind not in "biuf" and (columns is None or column in columns):
-                found = _levels(names[column], table.iloc[:, column])
-                if found is not None:
-                    levels[column] = found
-        return cls(names, levels)
+            if dtype.kind in "biuf" or not (columns is None or column in columns):
+                continue
+            if (levels := _levels(schema.names[column], table.iloc[:, column])) is not None:
+                schema.levels[column] = levels
+            if isinstance(dtype, pd.CategoricalDtype):
+                schema.unused[column] = dtype.categories.astype(object).drop(levels)
+        return schema
 
     def widths(self) -> np.ndarray:
         """How many columns of `matrix` each column becomes."""
@@ -129,7 +134,7 @@ class Schema:
         matrix = np.zeros((table.shape[0], widths.sum()), order="F")
         matrix[:, starts[is_numeric]] = self._numbers(table, np.compress(is_numeric, chosen))
         for place in np.flatnonzero(~is_numeric).tolist():
-            codes = self._codes(table, chosen[place])
+            codes = self._trained_codes(table, chosen[place])
             dummies = matrix[:, starts[place] : starts[place] + widths[place]]
             dummies[codes > 0, codes[codes > 0] - 1] = 1
             dummies[codes < 0] = np.nan
@@ -144,7 +149,7 @@ class Schema:
         )
         for column in self.levels.keys() & chosen:
             codes = self._codes(table, column)
-            values[column] = pd.Categorical.from_codes(codes, self.levels[column])
+            values[column] = pd.Categorical.from_codes(codes, self._declared(column))
         named = {self.names[column]: values[column] for column in chosen}
         return pd.DataFrame(named, index=pd.RangeIndex(table.shape[0]))
 
@@ -178,9 +183,8 @@ class Schema:
         part = table if columns is None else take_columns(table, columns)
         if not isinstance(part, pd.DataFrame):
             return part.astype(np.float64, copy=False)
-        if all(
-            isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in set(part.dtypes.tolist())
-        ):
+        dtypes = set(part.dtypes.tolist())
+        if all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in dtypes):
             return part.to_numpy(dtype=np.float64)
         try:
             return part.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -188,21 +192,40 @@ class Schema:
             text = part.columns[[dtype.kind == "O" for dtype in part.dtypes]]
             raise ValueError(f"Expected numbers, as in fit, in {listing(text)}: {error}") from None
 
+    def _declared(self, column: int) -> pd.Index:
+        """The levels that occur, and then the unused ones."""
+        levels, unused = self.levels[column], self.unused.get(column, ())
+        return pd.Index([*levels, *unused], dtype=object) if len(unused) else levels
+
     def _codes(self, table: Table, column: int) -> np.ndarray:
+        """Each row's place among the declared levels, or -1 where it is missing."""
         values = pd.DataFrame(table).iloc[:, column]
-        codes = self.levels[column].get_indexer(values.astype(object))
+        codes = self._declared(column).get_indexer(values.astype(object))
         if len(unseen := values[(codes < 0) & values.notna().to_numpy()].unique()):
             raise ValueError(
                 f"Column {self.names[column]!r} has levels that were not seen in fit: "
-                f"{listing(unseen)}. Map them to one of {listing(self.levels[column])}."
+                f"{listing(unseen)}. Map them to one of {listing(self.levels[column])}, or declare "
+                "them before fitting, with the dtype 'category' (Enum in polars)."
             )
         return codes
+
+    def _trained_codes(self, table: Table, column: int) -> np.ndarray:
+        """An unused level has no dummy, so it falls together with the first level."""
+        codes, levels = self._codes(table, column), self.levels[column]
+        if (is_unused := codes >= len(levels)).any():
+            unused = self._declared(column)[np.unique(codes[is_unused])]
+            warnings.warn(
+                f"Column {self.names[column]!r} has levels that no training row had: "
+                f"{listing(unused)}. They are treated as its first level, {listing(levels[:1])}.",
+                stacklevel=2,
+            )
+        return np.where(is_unused, 0, codes)
 
 
 def missing_values_error(names: list[str], remedy: str = "") -> ValueError:
     return ValueError(
         f"X contains NaN in {listing(names)}, and the estimator does not accept missing values. "
-        f"Impute them in a pipeline, or drop those rows{remedy}."
+        f"Impute them in a pipeline, or drop those rows.{remedy}"
     )
 
 
