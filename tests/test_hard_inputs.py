@@ -174,7 +174,9 @@ def test_a_factor_in_any_form(select, estimator):
     assert_same_results(
         select(estimator, feature_groups={"c": ["c_v", "c_w"]}).fit(dummies, y), expected
     )
-    with pytest.raises(ValueError, match="'c' has levels that were not seen in fit: 'z'.*'category'"):
+    with pytest.raises(
+        ValueError, match="'c' has levels that were not seen in fit: 'z'.*'category'"
+    ):
         expected.predict(X.assign(c="z"))
 
 
@@ -220,6 +222,34 @@ def test_other_columns_at_prediction(select, method):
     )
     with pytest.raises(ValueError, match="NaN in 'b'"):
         getattr(selector, method)(X.assign(b=np.nan))
+
+
+def test_the_nan_error_offers_min_nonmissing_where_it_exists(select):
+    X, y = frame()
+    selector = select(LinearRegression())
+    with pytest.raises(ValueError, match="NaN in 'b'") as caught:
+        selector.fit(X.assign(b=X["b"].shift()), y)
+    assert ("min_nonmissing" in str(caught.value)) == hasattr(selector, "min_nonmissing")
+
+
+@pytest.mark.parametrize(
+    ("estimator", "min_nonmissing", "offset"),
+    [
+        (LinearRegression(), 1, None),
+        (MODELS["binomial"], 1, np.zeros(100)),
+        (OLS, 1, None),
+        (make_pipeline(StandardScaler(), KNeighborsRegressor()), None, None),
+    ],
+)
+def test_nan_that_the_best_model_cannot_predict_is_named(estimator, min_nonmissing, offset):
+    X, y = frame("binomial")
+    gaps = X.assign(a=X["a"].shift(), b=X["b"].mask(X.index < 5))
+    selector = fsa.ExhaustiveSelector(
+        estimator, n_features_to_select=2, min_nonmissing=min_nonmissing
+    ).fit(gaps if min_nonmissing else X, y, offset=offset)
+    with pytest.raises(ValueError, match="NaN in 'b', and"):
+        selector.predict(gaps, offset=offset)
+    pd.testing.assert_frame_equal(selector.transform(gaps), gaps[["b", "d"]])
 
 
 @LEAST_SQUARES

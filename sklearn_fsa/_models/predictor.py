@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import accuracy_score, d2_tweedie_score
+from sklearn.utils import assert_all_finite
 from sklearn.utils.metaestimators import available_if
 
 from .._criteria.families import Family
@@ -25,6 +26,7 @@ class LinearPredictor:
     classes: Any
 
     def _predictor(self, X: Any, offset: Any) -> np.ndarray:
+        assert_all_finite(X, input_name="X")
         predictor = np.asarray(X @ self.coef.T) + self.intercept
         offset = read_numbers("offset", offset, len(predictor))
         return predictor if offset is None else predictor + offset[:, None]

@@ -40,6 +40,7 @@ class SubsetSelector(PredictingSelector):
     verbose: int
     _reads_coefficients = False
     _advice = "Set max_time to bound it, or verbose=1 to watch it."
+    _nan_remedy = ""
 
     def fit(
         self,
@@ -145,6 +146,7 @@ class SubsetSelector(PredictingSelector):
             read_units(table, self),
             coded=self._interacts,
             own_rows=self._has_own_rows,
+            nan_remedy=self._nan_remedy,
         )
 
     @property

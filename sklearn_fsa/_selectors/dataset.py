@@ -35,6 +35,7 @@ class Dataset:
         *,
         coded: bool = False,
         own_rows: bool = False,
+        nan_remedy: str = "",
     ) -> Self:
         """`coded` insists on numbers. With `own_rows`, each model will skip its incomplete rows."""
         is_kept = rows.weights > 0
@@ -43,7 +44,9 @@ class Dataset:
         table, rows = _keep(table, rows, is_kept)
         _check_target(estimator, rows)
         coded |= any(len(term) > 1 for term in units.fixed_terms)
-        encoder = choose_encoder(estimator, table, rows, units, coded=coded, own_rows=own_rows)
+        encoder = choose_encoder(
+            estimator, table, rows, units, coded=coded, own_rows=own_rows, nan_remedy=nan_remedy
+        )
         data = cls(estimator, table, rows, encoder, is_kept)
         return data.complete_for(encoder.terms(())) if own_rows else data
 

@@ -97,9 +97,14 @@ class PredictingSelector(ColumnSelector):
         if offset is not None and not self._has_offset:
             raise ValueError(f"The selector was fitted without an offset, so {method} takes none.")
         keywords |= {} if offset is None else {"offset": offset}
-        return call_model(
-            self._predictor, method, self._terms.for_estimator(table), *arguments, **keywords
-        )
+        columns = self._terms.for_estimator(table)
+        try:
+            return call_model(self._predictor, method, columns, *arguments, **keywords)
+        except ValueError as error:
+            # Only trying tells whether a model takes NaN, and its own error names no column.
+            if "NaN" in str(error):
+                self._encoder.schema.check_finite(table, self.get_support(indices=True).tolist())
+            raise
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe the metadata that the selector uses itself, and passes to its estimator."""

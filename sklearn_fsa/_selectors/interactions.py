@@ -20,6 +20,7 @@ class InteractionSelector(SubsetSelector):
     quadratic: bool
     interaction_with: Any
     min_nonmissing: int | None
+    _nan_remedy = " Or set min_nonmissing, which fits each model to its own complete rows."
 
     @property
     def _interacts(self) -> bool:

@@ -20,7 +20,14 @@ _MOST_ROWS, _MOST_COLUMNS = 100, 20
 
 
 def choose_encoder(
-    estimator: Any, table: Table, rows: Rows, units: Units, *, coded: bool, own_rows: bool
+    estimator: Any,
+    table: Table,
+    rows: Rows,
+    units: Units,
+    *,
+    coded: bool,
+    own_rows: bool,
+    nan_remedy: str,
 ) -> Encoder:
     """With `own_rows`, models skip their incomplete rows, so the estimator never meets NaN."""
     schema, parts = Schema.infer(table), parts_of(estimator)
@@ -48,7 +55,7 @@ def choose_encoder(
                 return encoder(form)
     is_declared = own_rows or get_tags(estimator).input_tags.allow_nan
     if missing and not is_declared and (is_linear or not takes(Form.CODED)):
-        raise missing_values_error(missing)
+        raise missing_values_error(missing, nan_remedy)
     return encoder(Form.CODED)
 
 
