@@ -179,6 +179,19 @@ def test_the_default_for_other_models_is_the_gain_of_the_top_term(estimator):
         assert row.score == pytest.approx(gain.mean(), abs=1e-8)
 
 
+def test_a_gain_is_labelled_as_one():
+    X, y = table("gaussian")
+    selector = ExhaustiveSelector(Ridge(), interactions=True, scoring=[None, "r2"]).fit(X, y)
+    results = selector.results_
+    assert selector.scoring_ == "r2_gain"
+    assert results["r2_gain"].equals(results["score"])
+    assert results["r2"][0] == pytest.approx(
+        cross_val_score(Ridge(), selector.transform(X), y).mean()
+    )
+    classifier = ExhaustiveSelector(LogisticRegression(), interactions=True).fit(X, y > 0)
+    assert "by roc_auc_gain" in classifier.summary()
+
+
 def test_a_refitted_likelihood_model():
     X, y = table("poisson")
     estimator = StatsmodelsEstimator(

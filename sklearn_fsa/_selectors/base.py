@@ -26,7 +26,7 @@ from .dataset import Dataset, read_units
 from .delegation import PredictingSelector
 from .final import fit_final
 from .results import Findings, Search, check_findings, tabulate
-from .scoring import ScoringReader
+from .scoring import ScoringReader, label_of
 from .sizes import Sizes
 from .summary import summarise
 
@@ -193,7 +193,7 @@ class SubsetSelector(PredictingSelector):
     def _record(self, findings: Findings, search: Search) -> None:
         scoring, monitor = search.scorer.engine.problem.scoring, search.scorer.monitor
         self.results_ = tabulate(findings, search)
-        self.scoring_, self.engine_ = scoring.name, search.scorer.engine.name
+        self.scoring_, self.engine_ = label_of(scoring), search.scorer.engine.name
         self.n_evaluations_ = int(monitor.n_evaluations)
         self.stop_reason_ = "max_time" if monitor.stopped else "finished"
         self._subsets, self._expands = findings.subsets, self._interacts

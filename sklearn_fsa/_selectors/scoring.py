@@ -51,7 +51,7 @@ class ScoringReader:
                 f"scoring={scoring!r} is computed on the training rows, so cv={self.cv!r} would do "
                 "nothing. Leave cv out, or use a scorer such as 'r2' or 'roc_auc'."
             )
-        self.labels = _distinct_labels(labels or [each.name for each in scorings])
+        self.labels = _distinct_labels(labels or [label_of(each) for each in scorings])
         return scorings
 
     @property
@@ -230,6 +230,12 @@ class ScoringReader:
         return HeldOut(
             name, self._folds, metric, scorer, positive, rows.y.std() if is_numeric else 1.0
         )
+
+
+def label_of(scoring: Scoring) -> str:
+    """A gain is not the score that it is a gain in, so it has a name of its own."""
+    is_gain = isinstance(scoring, HeldOut) and scoring.is_gain
+    return f"{scoring.name}_gain" if is_gain else scoring.name
 
 
 def _is_scorer(scorer: Any, name: str) -> bool:
