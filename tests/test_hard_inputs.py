@@ -583,3 +583,6 @@ def test_with_solution(select, family, estimator):
     alone = select(estimator, n_features_to_select=last["size"]).fit(other.transform(X), y)
     np.testing.assert_allclose(other.predict(X), alone.predict(other.transform(X)))
     assert selector.best_features_ == tuple(selector.get_feature_names_out()) == best
+    row = len(selector.results_) - 1
+    assert (f"set to row {row}: {', '.join(last['features'])}" in other.summary()) == (row > 0)
+    assert "set to row" not in selector.summary()

@@ -203,6 +203,7 @@ class SubsetSelector(PredictingSelector):
 
     def _adopt(self, row: int, data: Dataset) -> None:
         """Make this row of the results the best model."""
+        self._row = row % len(self.results_)
         self._encoder, self._has_offset = data.encoder, data.rows.offset is not None
         self._terms = data.encoder.terms(self._subsets[row], interactions=self._interacts)
         data = data.complete_for(self._terms) if self._has_own_rows else data

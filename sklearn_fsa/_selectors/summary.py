@@ -12,28 +12,42 @@ _N_LEADING = 10
 
 
 def summarise(selector: Any) -> str:
-    n_folds, units = selector._n_folds, selector._encoder.units
-    fixed = [":".join(units.names[unit] for unit in term) for term in units.fixed_terms]
-    stop = "" if selector.stop_reason_ == "finished" else " Stopped at max_time."
+    units = selector._encoder.units
+    separator = ":" if selector._interacts else ", "
     lines = [
         f"{type(selector).__name__} of {' '.join(repr(selector.estimator).split())}",
         selector._describe_search(),
-        f"Scored {selector.n_evaluations_:,} models by {selector.scoring_}"
-        f"{f' on {n_folds} fold(s)' if n_folds else ''}, with the {selector.engine_} engine.{stop}",
-        *([f"Fixed: {', '.join(fixed)}"] if fixed else []),
-        "",
-        _leading_models(selector.results_, ":" if selector._interacts else ", "),
+        _effort(selector),
     ]
+    if fixed := [":".join(units.names[unit] for unit in term) for term in units.fixed_terms]:
+        lines.append(f"Fixed: {', '.join(fixed)}")
+    lines += ["", _leading_models(selector.results_, separator)]
+    if selector._row:
+        features = _spell(selector.best_features_, separator)
+        lines += ["", f"This selector is set to row {selector._row}: {features}"]
     if coefficients := _coefficients(selector):
         lines += ["", coefficients]
     return "\n".join(line.rstrip() for line in "\n".join(lines).splitlines())
+
+
+def _effort(selector: Any) -> str:
+    folds = f" on {selector._n_folds} fold(s)" if selector._n_folds else ""
+    stop = "" if selector.stop_reason_ == "finished" else " Stopped at max_time."
+    return (
+        f"Scored {selector.n_evaluations_:,} models by {selector.scoring_}{folds}, with the "
+        f"{selector.engine_} engine.{stop}"
+    )
+
+
+def _spell(features: tuple[str, ...], separator: str) -> str:
+    return separator.join(features) or "(none)"
 
 
 def _leading_models(results: pd.DataFrame, separator: str) -> str:
     table = results.head(_N_LEADING).drop(columns=["coef", "intercept"], errors="ignore")
     if not table["note"].any():
         table = table.drop(columns="note")
-    features = [separator.join(names) or "(none)" for names in table.pop("features")]
+    features = [_spell(names, separator) for names in table.pop("features")]
     lines = table.to_string(float_format="{:.6g}".format).splitlines()
     return "\n".join(
         f"{line}  {names}" for line, names in zip(lines, ["features", *features], strict=True)
@@ -42,9 +56,8 @@ def _leading_models(results: pd.DataFrame, separator: str) -> str:
 
 def _coefficients(selector: Any) -> str:
     predictor, names = selector._predictor, selector._terms.names()
-    if hasattr(model := steps_of(predictor)[-1], "summary") and hasattr(
-        model, "_maximum_likelihood"
-    ):
+    model = steps_of(predictor)[-1]
+    if hasattr(model, "summary") and hasattr(model, "_maximum_likelihood"):
         return str(model.summary())
     if isinstance(predictor, LinearPredictor):
         found: Any = predictor.coef, predictor.intercept
