@@ -267,6 +267,22 @@ def test_fixed_features_match_exactly(select, estimator):
 
 
 @LEAST_SQUARES
+def test_every_key_of_coef_can_be_bounded(estimator):
+    X, y = with_factor()
+    selector = fsa.GroupSubsetSelector(estimator, fixed_features=[("a", "d")], n_best=9)
+    every = selector.fit(X, y).results_
+    for name in ("c[v]", "c[w]", "a:d"):
+        values = every["coef"].map(lambda coef, name=name: coef.get(name, np.nan))
+        limit = values.mean()
+        selector.set_params(upper_bounds={name: limit, "c": 100}).fit(X, y)
+        assert (
+            selector.results_["features"].tolist() == every["features"][~(values > limit)].tolist()
+        )
+    with pytest.raises(ValueError, match=r"Did you mean 'c\[v\]'"):
+        selector.set_params(upper_bounds={"c[vv]": 0}).fit(X, y)
+
+
+@LEAST_SQUARES
 def test_a_fixed_interaction_brings_its_lower_terms(select, estimator):
     X, y = frame()
     selector = select(estimator, fixed_features=[("a", "c")], scoring="rss").fit(X, y)

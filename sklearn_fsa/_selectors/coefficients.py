@@ -51,15 +51,25 @@ def _read_bound(
     if not isinstance(bound, Mapping):
         values[design.columns] = bound
         return values
-    units, widths = data.units, data.encoder.widths
-    owners = np.repeat(np.arange(len(widths)), widths)
-    for feature, number in bound.items():
-        if feature in units.column_names or feature not in units.names:
-            inputs = [find_column(feature, units.column_names, parameter, units.names)]
-        else:
-            inputs = list(units.inputs[units.names.index(feature)])
-        values[np.flatnonzero(np.isin(owners, inputs))] = number
+    named = [(_bounded_columns(name, parameter, data), number) for name, number in bound.items()]
+    # The widest first, so that a dummy's own bound overrides its column's, and that its group's.
+    for columns, number in sorted(named, key=lambda entry: -len(entry[0])):
+        values[columns] = number
     return values
+
+
+def _bounded_columns(feature: Any, parameter: str, data: Dataset) -> np.ndarray:
+    """The design's columns for a column of X, a group, or one coefficient such as `site[b]`."""
+    units, widths, coefficients = data.units, data.encoder.widths, _design_names(data)
+    if feature in units.column_names or feature not in (*units.names, *coefficients):
+        others = [*units.names, *coefficients]
+        inputs: Any = find_column(feature, units.column_names, parameter, others)
+    elif feature in units.names:
+        inputs = units.inputs[units.names.index(feature)]
+    else:
+        return np.array([coefficients.index(feature)])
+    owners = np.repeat(np.arange(len(widths)), widths)
+    return np.flatnonzero(np.isin(owners, inputs))
 
 
 def tabulate_coefficients(subsets: list[Subset], search: Search) -> dict[str, Any]:

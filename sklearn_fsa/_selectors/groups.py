@@ -39,8 +39,9 @@ class GroupSubsetSelector(ExactSelector):
     per_size : bool, default=True
         Report that many of each size.
     lower_bounds, upper_bounds : float, dict or None, default=None
-        A bound for every column that is not fixed, or ``{column or group: bound}``. A subset whose
-        fitted coefficients break one is discarded, not refitted under the constraint.
+        A bound for every column that is not fixed, or ``{name: bound}`` for columns, groups and
+        keys of `coef`. A subset whose fitted coefficients break one is discarded, not refitted
+        under the constraint.
     max_time : float, "auto" or None, default="auto"
         Seconds after which the best so far is kept. With "auto" and no `checkpoint`, an enumeration
         that would pass ten minutes is refused, and a pruned search stops then. None is unlimited.
