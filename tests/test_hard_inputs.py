@@ -198,14 +198,15 @@ def test_a_declared_level_that_no_training_row_has(select, estimator):
     expected = cross_val_score(LinearRegression(), pd.get_dummies(X, drop_first=True), y, cv=2)
     enum = pl.DataFrame(X.to_dict("list"), schema_overrides={"c": pl.Enum(list("uvwx"))})
     for table in (X.astype({"c": "category"}), enum):
-        with pytest.warns(UserWarning, match="'c' .* no training row had: 'x'.*first level, 'u'"):
+        with pytest.warns(UserWarning, match=r"'c' .* no training row had: 'x'.*first level, 'u'"):
             np.testing.assert_allclose(cross_val_score(selector, table, y, cv=2), expected)
 
 
 def test_a_declared_level_reaches_a_model_that_takes_categories():
     X, y = with_factor(pd.CategoricalDtype(list("tuvw")))
     X = X[["c"]].assign(text=["p", "q"] * 50)
-    model, new = HistGradientBoostingRegressor(max_iter=3), X.assign(c="t").astype(X.dtypes)
+    model = HistGradientBoostingRegressor(max_iter=3, min_samples_leaf=5)
+    new = X.assign(c="t").astype(X.dtypes)
     selector = fsa.ExhaustiveSelector(model, n_features_to_select=1, cv=2).fit(X, y)
     np.testing.assert_allclose(selector.predict(new), model.fit(X[["c"]], y).predict(new[["c"]]))
 

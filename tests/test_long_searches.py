@@ -306,8 +306,16 @@ def test_another_searchs_checkpoint_is_refused_and_kept(tmp_path):
 
 def test_a_checkpoint_that_cannot_be_written_fails_before_the_search(tmp_path):
     selector, X, y = endless("pruned")
-    with pytest.raises(FileNotFoundError, match="missing"):
-        selector.set_params(checkpoint=tmp_path / "missing" / "search.json").fit(X, y)
+    (tmp_path / "file").touch()
+    for folder in ("missing", "file"):
+        with pytest.raises(
+            OSError, match=rf"Cannot write the checkpoint.*{folder}.+search\.json'$"
+        ):
+            selector.set_params(checkpoint=tmp_path / folder / "search.json").fit(X, y)
+    with pytest.raises(ValueError, match="is a folder"):
+        selector.set_params(checkpoint=tmp_path).fit(X, y)
+    with pytest.raises(TypeError, match="path of a file, not True"):
+        selector.set_params(checkpoint=True).fit(X, y)
 
 
 def threads_in_use(fitted, X, y):

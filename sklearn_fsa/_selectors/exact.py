@@ -1,6 +1,7 @@
 """What the two exact selectors share."""
 
 import math
+import os
 from numbers import Integral
 from typing import Any
 
@@ -33,6 +34,8 @@ class ExactSelector(SubsetSelector):
         super()._check_parameters()
         check_scalar(self.n_best, "n_best", Integral, min_val=1)
         check_scalar(self.per_size, "per_size", (bool, np.bool_))
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise TypeError(f"checkpoint must be the path of a file, not {self.checkpoint!r}.")
 
     @property
     def _is_guarded(self) -> bool:

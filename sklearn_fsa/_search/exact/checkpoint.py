@@ -21,7 +21,7 @@ _INTERVAL = 2.0
 
 class Checkpoint:
     def __init__(self, path: str | os.PathLike[str], fingerprint: str) -> None:
-        self.path, self.fingerprint = Path(path), fingerprint
+        self.path, self.fingerprint = Path(path).expanduser(), fingerprint
         self._saved_at = time.monotonic()
 
     def exists(self) -> bool:
@@ -39,17 +39,24 @@ class Checkpoint:
             "saw_redundant": top.saw_redundant,
         }
         header = {"format": FORMAT, "version": VERSION, "fingerprint": self.fingerprint}
-        # A reader sees the old file or the new one, whenever this process dies.
+        try:
+            self._write(json.dumps(header | {"checksum": _checksum(state), "state": state}))
+        except OSError as error:  # It would name the draft, which the user has never heard of.
+            reason = f"Cannot write the checkpoint. Check its folder. {error.strerror}"
+            raise OSError(error.errno, reason, str(self.path)) from None
+        self._saved_at = time.monotonic()
+
+    def _write(self, text: str) -> None:
+        """A reader sees the old file or the new one, whenever this process dies."""
         draft = self.path.with_name(f"{self.path.name}.{os.getpid()}.part")
         try:
             with draft.open("w", encoding="utf-8") as file:
-                file.write(json.dumps(header | {"checksum": _checksum(state), "state": state}))
+                file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self.path)
         finally:
             draft.unlink(missing_ok=True)
-        self._saved_at = time.monotonic()
 
     def load(self, top: TopList, tolerance: Tolerance) -> list[Box]:
         """Fill `top`, and return the boxes that are still to be searched."""
@@ -62,6 +69,8 @@ class Checkpoint:
         return [Box(tuple(forced), np.array(free, np.int32)) for forced, free in state["pending"]]
 
     def _read(self) -> Any:
+        if self.path.is_dir():
+            raise ValueError(f"The checkpoint {str(self.path)!r} is a folder. Name a file in it.")
         try:
             stored = json.loads(self.path.read_bytes())
         except ValueError:
