@@ -175,7 +175,7 @@ def test_a_factor_in_any_form(select, estimator):
         select(estimator, feature_groups={"c": ["c_v", "c_w"]}).fit(dummies, y), expected
     )
     with pytest.raises(
-        ValueError, match="'c' has levels that were not seen in fit: 'z'.*'category'"
+        ValueError, match=r"'c' has levels that were not seen in fit: 'z'.*'category'"
     ):
         expected.predict(X.assign(c="z"))
 
