@@ -130,6 +130,20 @@ def test_derivatives_through_the_links_match_differences(name, links):
             assert_allclose(found.observed[j, k], np.subtract(*scores) / 2e-5, rtol=1e-3, atol=1e-3)
 
 
+def test_a_size_that_all_rows_share_changes_nothing():
+    family, y = get_family("NBI"), quantiles("NBI", 200)
+    shared, each = np.array([[0.6], [1e-5]]), np.repeat([[0.6], [1e-5]], 200, axis=1)
+    for method in (family.log_density, family.score):
+        assert_allclose(method(y, 4.0, shared), method(y, 4.0, each), rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["BCT", "BCPE"])
+def test_only_negligible_tails_are_left_out(name):
+    standard = get_family(name).standard(np.geomspace(0.1, 50, 40)[:, None])
+    z = np.geomspace(0.1, 1e4, 60)
+    assert_allclose(standard.tail(z), standard.cdf(-z), rtol=0, atol=1e-17)
+
+
 def test_special_functions_are_scipys():
     a = np.geomspace(1e-3, 1e3, 50)
     assert_allclose(log_gamma_gap(a), a * np.log(a) - a - special.gammaln(a), atol=1e-11)

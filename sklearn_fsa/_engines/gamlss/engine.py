@@ -1,5 +1,6 @@
 """The engine for `GAMLSSRegressor` under an information criterion."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,19 +9,21 @@ import numpy as np
 from ..._criteria.formulas import Criterion, Sample
 from ..._data.subsets import Members, Subset, unpack
 from ..._models.gamlss.fitter import Fit
+from ..._models.gamlss.forecast import forecast
 from ..._models.gamlss.race import Race
 from ..._models.gamlss.training import make_fitter
 from ..base import Engine, Neighbourhood, Note, Problem, Shortlist, new_scores
 from .layout import Layout
 
-_SCREEN_CELLS = 1 << 17  # Moves times rows.
+_SCREEN_CELLS = 1 << 22  # Moves times their cost: the rows times the cube of the parameters.
+_LEAST_FORECAST = 1 << 13  # Moves times rows. Fewer are raced in less time.
 _MEMORY = 1024
-_MANY_ROWS = 5000
+_FEW_ROWS, _MANY_ROWS = 200, 5000
 _SMOOTH_TIE = 0.01
 
 
 class GAMLSSEngine(Engine):
-    """Moves are screened from the fit that they leave, which takes few iterations.
+    """Moves are screened from the fit that they leave: by a forecast, and then by a race.
 
     On few rows a likelihood can have several optima. The winner is then fitted again from a fresh
     start, as `GAMLSSRegressor` would fit it, so that no score depends on the path to it.
@@ -28,6 +31,7 @@ class GAMLSSEngine(Engine):
 
     name = "gamlss"
     screens = True
+    first_screening = 1
 
     def __init__(self, problem: Problem, layout: Layout | None = None) -> None:
         super().__init__(problem)
@@ -37,8 +41,9 @@ class GAMLSSEngine(Engine):
         self._fitter = make_fitter(estimator, design.matrix, self._layout.penalties, rows, "cg")
         self._criterion = problem.scoring
         self.sample = Sample(rows.total_weight, design.n_units)
-        self.screen_size = max(8, _SCREEN_CELLS // len(rows.y))
-        self.first_batch = max(1, self.screen_size // 16)
+        cost = len(rows.y) * max(self._layout.n_parameters, 2) ** 3
+        self.screen_size = max(16, _SCREEN_CELLS // cost)
+        self.first_batch = max(1, _SCREEN_CELLS // (64 * cost))
         self._memory: dict[Subset, Fit] = {}
 
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
@@ -63,33 +68,62 @@ class GAMLSSEngine(Engine):
         rivals = moves.destinations(subset, self._layout.n_candidates)
         is_open = self._are_redundant(rivals) | [self._layout.has_smooths(r) for r in rivals]
         if len(places := np.flatnonzero(~is_open)):
-            moves.loss[places] = self._race([rivals[place] for place in places], subset)
+            moves.loss[places] = self._losses([rivals[place] for place in places], subset)
         return moves
 
-    def _race(self, rivals: list[Subset], origin: Subset) -> np.ndarray:
+    def _losses(self, rivals: list[Subset], origin: Subset) -> np.ndarray:
         """The rivals' losses, or inf for those that cannot win."""
         [parent], losses = self._fits([origin]), np.full(len(rivals), np.inf)
-        is_fresh = np.array([rival == origin for rival in rivals])
-        losses[is_fresh] = self._judge([origin], [parent])["loss"]
-        places = np.flatnonzero(~is_fresh)
-        sizes = np.array([len(rivals[place]) for place in places])
-        race = Race(
-            lambda some, df: self._loss(0.0, sizes[some], df), np.fmin(losses.min(), np.inf)
-        )
-        models = [self._layout.model(rivals[place]) for place in places]
-        is_regular = parent.converged and not parent.separated
-        fits = self._fitter.race(models, parent if is_regular else None, race)
-        places = places[list(fits)]
-        losses[places] = self._judge([rivals[p] for p in places], list(fits.values()))["loss"]
-        if len(self.problem.rows.y) > _MANY_ROWS:
-            self._remember({rivals[p]: fit for p, fit in zip(places, fits.values(), strict=True)})
-            return losses
-        while not is_fresh[best := np.argmin(losses)] and np.isfinite(losses[best]):
-            subsets = [rivals[best]]
-            losses[best], is_fresh[best] = (
-                self._judge(subsets, self._fits(subsets))["loss"][0],
-                True,
+        is_fitted = np.array([rival == origin for rival in rivals])
+        losses[is_fitted] = self._judge([origin], [parent])["loss"]
+        reached, floors = self._forecast(rivals, origin)
+        limit = np.fmin(reached.min(), losses.min())
+        # A second round is needed only if the leader collapses, or ends above its forecast.
+        while len(places := np.flatnonzero(~is_fitted & ~(floors > limit))):
+            best = np.fmin.reduce(losses, initial=np.inf)
+            losses[places] = self._race([rivals[place] for place in places], parent, best)
+            is_fitted[places], limit = True, np.fmin.reduce(losses, initial=np.inf)
+        return losses
+
+    def _forecast(self, rivals: list[Subset], origin: Subset) -> np.ndarray:
+        """For each rival, the loss that one step reaches, and a floor."""
+        losses = np.full((2, len(rivals)), [[np.inf], [-np.inf]])
+        if self._layout.n_parameters > 2 or len(self.problem.rows.y) < _FEW_ROWS:
+            return (
+                losses  # A flat stretch of such a likelihood can lead on to a far better optimum.
             )
+        # A swap is nearer to the model without the unit that leaves.
+        followers = defaultdict(list)
+        for place, rival in enumerate(rivals):
+            is_swap = len(rival) == len(origin)
+            followers[tuple(u for u in origin if u in rival) if is_swap else origin].append(place)
+        fewest = max(3, _LEAST_FORECAST // len(self.problem.rows.y))
+        parents = [parent for parent, places in followers.items() if len(places) >= fewest]
+        for parent, fit in zip(parents, self._fits(parents), strict=True):
+            own = [rivals[place] for place in followers[parent]]
+            *deviances, df = forecast(self._fitter, fit, list(map(self._layout.model, own)))
+            sizes = np.array(list(map(len, own)))
+            with np.errstate(invalid="ignore"):
+                losses[:, followers[parent]] = [self._loss(d, sizes, df) for d in deviances]
+        return losses
+
+    def _race(self, rivals: list[Subset], parent: Fit, best: float) -> np.ndarray:
+        """The rivals' losses, or inf for those that fall behind each other or `best`."""
+        sizes, losses = np.array(list(map(len, rivals))), np.full(len(rivals), np.inf)
+        race = Race(lambda some, df: self._loss(0.0, sizes[some], df), best)
+        models = list(map(self._layout.model, rivals))
+        fits = self._fitter.race(models, parent if parent.is_regular else None, race)
+        finished = {rivals[place]: fit for place, fit in fits.items()}
+        losses[list(fits)] = self._judge(list(finished), list(fits.values()))["loss"]
+        if len(self.problem.rows.y) > _MANY_ROWS:
+            self._remember(finished)
+            return losses
+        is_fresh = np.zeros(len(rivals), dtype=bool)
+        while not is_fresh[leader := np.argmin(losses)] and losses[leader] < best + self.tolerance(
+            best
+        ):
+            subsets, is_fresh[leader] = [rivals[leader]], True
+            losses[leader] = self._judge(subsets, self._fits(subsets))["loss"][0]
         return losses
 
     def _fits(self, subsets: list[Subset]) -> list[Fit]:

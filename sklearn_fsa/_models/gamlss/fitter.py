@@ -37,6 +37,11 @@ class Fit(NamedTuple):
     collapsed: bool
     separated: bool
 
+    @property
+    def is_regular(self) -> bool:
+        """Whether it is at an optimum, from which its neighbours can start."""
+        return self.converged and not self.separated
+
 
 class Fitter:
     """Newton's method with step halving, on one parameter at a time ("rs") or on all ("cg")."""
@@ -47,6 +52,10 @@ class Fitter:
         self._cycle = [self._all[k : k + 1] for k in self._all]
         self._blocks = self._cycle if method == "rs" else [self._all]
 
+    def spans(self, models: Sequence[Model]) -> list[list[Span]]:
+        found = {columns: self.basis.span(columns) for columns in {c for m in models for c in m}}
+        return [[found[columns] for columns in model] for model in models]
+
     def fit(self, models: Sequence[Model]) -> list[Fit]:
         """Fit each model from a fresh start."""
         fits = self.race(models, None, None)
@@ -56,8 +65,7 @@ class Fitter:
         self, models: Sequence[Model], parent: Fit | None, race: Race | None
     ) -> dict[int, Fit]:
         """Start from the predictors of `parent`, and return the fits that finish, by number."""
-        found = {columns: self.basis.span(columns) for columns in {c for m in models for c in m}}
-        spans = [[found[columns] for columns in model] for model in models]
+        spans = self.spans(models)
         widths = np.array([sum(len(span.rows) for span in model) for model in spans], np.intp)
         size = max(1, _BATCH_CELLS // (widths.max(initial=1) * len(self.likelihood.y)))
         fits: dict[int, Fit] = {}
@@ -107,9 +115,8 @@ class Fitter:
 
     def _start(self, batch: Batch, parent: Fit | None) -> Descent:
         eta = self.likelihood.constant_predictors() if parent is None else self._predictors(parent)
-        eta = self.likelihood.response.confine(
-            eta, margin=1.0
-        )  # No gradient leads back from a limit.
+        # No gradient leads back from a limit.
+        eta = self.likelihood.response.confine(eta, margin=1.0)
         derivatives = self.likelihood.derivatives(eta, observed=False)
         gram = batch.gram(derivatives.expected, self._all)
         descent = Descent.start(self.likelihood, batch, gram)

@@ -91,6 +91,12 @@ class Likelihood:
         deviance = -2 * densities @ self.weights
         return np.where(np.isfinite(deviance), deviance, np.inf)
 
+    def score(self, predictors: Predictors) -> list[np.ndarray]:
+        """`Derivatives.score` alone."""
+        parameters, slopes = self._parameters_and_slopes(predictors)
+        pairs = zip(self.family.score(self.y, *parameters), slopes, strict=True)
+        return [value * (slope * self.weights) for value, slope in pairs]
+
     def derivatives(self, predictors: Predictors, *, observed: bool = True) -> Derivatives:
         parameters, slopes = self._parameters_and_slopes(predictors)
         by_parameter = self.family.score(self.y, *parameters)
@@ -159,11 +165,8 @@ class Likelihood:
             # The predictor may have the units of y, so its step is a share of its own spread.
             step = step * np.sqrt(self.weights / expected[k, k])
         moved = [eta + step if j == k else eta for j, eta in enumerate(predictors)]
-        parameters, slopes = self._parameters_and_slopes(moved)
-        after = self.family.score(self.y, *parameters)
-        return {
-            (j, k): (score[j] - after[j] * slopes[j] * self.weights) / step for j in range(k + 1)
-        }
+        after = self.score(moved)
+        return {(j, k): (score[j] - after[j]) / step for j in range(k + 1)}
 
 
 def _exceeds(eta: np.ndarray, start: float, reach: float) -> bool:

@@ -12,6 +12,11 @@ _OPTIMISM = 4.0
 _MARGIN = 1.0
 
 
+def floor(deviance: np.ndarray, promise: np.ndarray) -> np.ndarray:
+    """Well below where a descent will end, if its steps promise this much."""
+    return deviance - _OPTIMISM * promise - _MARGIN
+
+
 @dataclass
 class Race:
     price: Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -36,4 +41,4 @@ class Race:
             is_known & (promise < 0.01) & ~descent.likelihood.is_collapsed(descent.predictors())
         )
         self.best = np.min(loss, initial=self.best, where=is_sure)
-        return is_known & (loss - _OPTIMISM * promise - _MARGIN > self.best)
+        return is_known & (floor(loss, promise) > self.best)
