@@ -11,9 +11,10 @@ from sklearn_fsa import ExhaustiveSelector, FeasibleSolutionSelector
 from sklearn_fsa._criteria.formulas import Criterion
 from sklearn_fsa._data.design import Design
 from sklearn_fsa._data.rows import Rows
-from sklearn_fsa._engines.base import Problem, Shortlist
+from sklearn_fsa._engines.base import Neighbourhood, Problem, Shortlist
 from sklearn_fsa._engines.choice import build_engine
 from sklearn_fsa._engines.glm import engine as glm_engine
+from sklearn_fsa._engines.glm.narrow import bound_moves
 from sklearn_fsa._engines.least_squares.engine import LeastSquaresEngine
 
 from .oracle import MODELS, criterion, every_subset, likelihood, rss, simulate
@@ -64,18 +65,41 @@ def test_whole_neighbourhoods_equal_single_fits(estimator, scoring, seed, monkey
 
 
 @pytest.mark.filterwarnings("ignore:The best model shows separation")
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(7), 85])  # The last adds a partly dependent group.
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
 def test_bounded_swaps_equal_single_fits(family, seed, monkeypatch):
     X, y, weights, settings = awkward_problem(family, 12, seed, n_rows=[150, 400][seed % 2])
     del settings["n_best"], settings["per_size"]
     selector = FeasibleSolutionSelector(MODELS[family], n_starts=4, random_state=0, **settings)
     monkeypatch.setattr(glm_engine, "_PRODUCTS", [0, 10**9][seed % 3 > 0])  # Whole, or in parts.
+    monkeypatch.setattr(
+        glm_engine.GLMEngine, "narrows", lambda _, n: seed > 1 and n.allowed[:, :-1].any()
+    )
     assert_screening_is_exact(selector, glm_engine.GLMEngine, monkeypatch, X, y, weights)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
+def test_a_move_scores_no_better_than_its_bound(family, seed):
+    X, y = simulate(family, [300, 3000][seed % 2], 9, seed, correlation=0.3)
+    X[:, 0], X[:, 5] = np.exp(X[:, 0] / 2), X[:, 5] > 0.5
+    X[:, 6:] = np.random.default_rng(seed + 1000).normal(size=(len(y), 3))
+    blocks = np.split(X, [1, 3, 4, 5, 6, 7], axis=1)
+    problem = Problem(MODELS[family], Design.of_blocks(blocks), Rows(y), Criterion("aic"))
+    allowed = np.zeros((4, 8), bool)
+    allowed[:, 3:7] = True
+    least, _ = bound_moves(build_engine(problem), Neighbourhood((0, 1, 2), allowed))
+    scores = np.full(allowed.shape, np.nan)
+    for drop, add in np.argwhere(allowed):
+        chosen = np.hstack([blocks[unit] for unit in {0, 1, 2} - {drop} | {add}])
+        scores[drop, add] = criterion("aic", family, chosen, slice(None), y)
+    assert not (least > scores).any()
+    assert len(y) < 3000 or (scores - least)[-1, 5] < 2  # It is tight for adding noise.
 
 
 def assert_screening_is_exact(selector, engine, monkeypatch, *data):
     screened = selector.fit(*data).starts_
+    monkeypatch.setattr(engine, "narrows", lambda *_: False)
     monkeypatch.setattr(
         engine, "screen", lambda _, each: [Shortlist.of_all(n.allowed) for n in each]
     )

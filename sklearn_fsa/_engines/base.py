@@ -130,6 +130,14 @@ class Engine(ABC):
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
         """Each subset's `SCORES` record. A loss known to be above `cutoff` may be given as inf."""
 
+    def narrows(self, neighbourhood: Neighbourhood) -> bool:
+        """Whether to `narrow` it before it is cut into parts."""
+        return False
+
+    def narrow(self, neighbourhood: Neighbourhood) -> Neighbourhood:
+        """Leave out moves that are certain to lose, in a time that one pass over X sets."""
+        raise NotImplementedError
+
     def parts(self, neighbourhood: Neighbourhood) -> list[Neighbourhood]:
         """The pieces in which to screen it, each quick enough for time limits and Ctrl-C."""
         return neighbourhood.split(self.screen_size) if self.screen_size else [neighbourhood]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ class Scorer:
         self._cache = BatchCache(self._evaluate)
         self._best_loss = math.inf
         self._evaluating = Pace(self.engine.first_batch)
-        self._screening = Pace(self.engine.first_screening)
+        self._narrowing, self._screening = Pace(), Pace(self.engine.first_screening)
 
     def scores(self, subsets: Sequence[Subset]) -> np.ndarray:
         """Each subset's record. Those that there was no time for have an infinite loss."""
@@ -91,12 +91,22 @@ class Scorer:
         """Each neighbourhood's shortlist. One that there was no time for lists its first move."""
         if not self.engine.screens:
             return [Shortlist.of_all(allowed) for _, allowed in neighbourhoods]
+        neighbourhoods = self._narrowed(neighbourhoods)
         splits = [self.engine.parts(each) for each in neighbourhoods]
         if all(len(parts) == 1 for parts in splits):
             return self._screen_each(neighbourhoods)
         found = iter(self._screen_each([part for parts in splits for part in parts]))
         columns = (zip(*islice(found, len(parts)), strict=True) for parts in splits)
         return [Shortlist(*map(np.concatenate, each)) for each in columns]
+
+    def _narrowed(self, neighbourhoods: list[Neighbourhood]) -> list[Neighbourhood]:
+        places = [place for place, each in enumerate(neighbourhoods) if self.engine.narrows(each)]
+        wide, narrowed = [neighbourhoods[place] for place in places], list(neighbourhoods)
+        batches = self.workers.in_batches(_narrow, wide, self._narrowing, self.monitor.deadline)
+        for index, each in enumerate(chain.from_iterable(batches)):
+            self.monitor.count(int(np.count_nonzero(wide[index].allowed & ~each.allowed)))
+            narrowed[places[index]] = each
+        return narrowed
 
     def _screen_each(self, neighbourhoods: list[Neighbourhood]) -> list[Shortlist]:
         shortlists: list[Shortlist] = []
@@ -121,6 +131,10 @@ class Scorer:
 
 def _evaluate(engine: Engine, members: Members) -> np.ndarray:
     return engine.evaluate(members)
+
+
+def _narrow(engine: Engine, neighbourhoods: list[Neighbourhood]) -> list[Neighbourhood]:
+    return [engine.narrow(each) for each in neighbourhoods]
 
 
 def _screen(engine: Engine, neighbourhoods: list[Neighbourhood]) -> list[Shortlist]:

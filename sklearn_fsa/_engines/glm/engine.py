@@ -1,9 +1,9 @@
 """The engine for `LogisticRegression`, `PoissonRegressor` and `GammaRegressor`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 
 from ..._criteria.formulas import Criterion
 from ..._data.subsets import Members
@@ -11,28 +11,31 @@ from ..._models.linear import LinearModel
 from ..base import Neighbourhood, Note, Problem, Shortlist
 from ..least_squares.moments import BLOCK, Moments
 from ..linear import LinearEngine, Solutions
-from .drops import least_costs
+from .batch import Batch
+from .narrow import narrow
 from .screen import screen
 
-_MOST_VALUES = 1 << 22
 _PRODUCTS = 2_000_000_000
-"""Rows times squared columns, over the fits of about one slice of time."""
+"""Rows times squared coefficients, over the fits of about one slice of time."""
+_FEW_PRODUCTS = 20_000_000
+"""Fitting a neighbourhood of no more costs less than narrowing it."""
 
 
 class GLMEngine(LinearEngine):
     name = "glm"
+    first_screening = 1
 
     def __init__(self, problem: Problem, model: LinearModel) -> None:
         super().__init__(problem, model)
         self.first_batch = max(1, 20_000 // len(self.y))
         self.screens = isinstance(problem.scoring, Criterion) and problem.bounds is None
-        self.first_screening = 1
 
     def _working_target(self) -> np.ndarray:
         return self.problem.target.astype(np.float64)
 
     def solve(self, moments: Moments, columns: np.ndarray, *, coef: bool = True) -> Solutions:
-        return self._solve(moments, columns, coef, None)[0]
+        batches = (Batch(self, moments, columns[rows]) for rows in self._runs(columns, BLOCK))
+        return _joined([batch.solutions(batch.fit(coef=coef)) for batch in batches])
 
     def evaluate_with_floors(
         self, members: Members, dropped: np.ndarray
@@ -41,96 +44,55 @@ class GLMEngine(LinearEngine):
 
         Dropping -1 is dropping nothing. A fit that did not converge has floors of -inf.
         """
-        columns = self.design.columns_of(members)
-        has_bounds, wanted = (
-            self.problem.bounds is not None,
-            dropped if (dropped >= 0).any() else None,
-        )
-        solutions, costs = self._solve(self.whole, columns, has_bounds, wanted)
-        scores = self._score(members, columns, solutions)
-        costs = np.where((solutions.note == Note.NONE)[:, None], costs, np.zeros(dropped.shape))
+        columns, has_drops = self.design.columns_of(members), bool((dropped >= 0).any())
+        found, costs = [], np.zeros(dropped.shape)
+        for rows in self._runs(columns, BLOCK // ((columns.shape[1] + 1) * self.n_predictors) ** 2):
+            batch = Batch(self, self.whole, columns[rows])
+            fits = batch.fit(coef=self.problem.bounds is not None, keeps_factors=has_drops)
+            found.append(batch.solutions(fits))
+            if has_drops:
+                units, owners = dropped[rows, :, None], self.design.owners[columns[rows, None]]
+                marks = batch.per_coefficient((units == owners) & (units >= 0))
+                costs[rows] = batch.fitted(fits).drop_costs(marks)
+        solutions = _joined(found)
         floors = self._misfit(None, solutions.residual_deviance[:, None] + costs)
         is_sure = np.isfinite(floors) & (solutions.note != Note.UNCONVERGED)[:, None]
-        return scores, np.where(is_sure, floors, -np.inf)
+        return self._score(members, columns, solutions), np.where(is_sure, floors, -np.inf)
+
+    def _runs(self, columns: np.ndarray, most: int, first: int = 0) -> Iterator[slice]:
+        """Runs of at `most` so many models, whose columns can be made dense together."""
+        n_needed = len(np.unique(columns)) - columns.shape[1] - 2
+        if len(columns) < 2 or (len(columns) <= most and n_needed * len(self.y) <= 4 * BLOCK):
+            yield slice(first, first + len(columns))
+        else:
+            half = len(columns) // 2
+            yield from self._runs(columns[:half], most, first)
+            yield from self._runs(columns[half:], most, first + half)
+
+    def loss_of_deviance(self, residual_deviance: np.ndarray, sizes: Any, ranks: Any) -> np.ndarray:
+        return self.loss(self._misfit(None, residual_deviance), sizes, ranks)
+
+    def narrows(self, neighbourhood: Neighbourhood) -> bool:
+        n_fits = np.count_nonzero(neighbourhood.allowed[:, :-1].any(axis=0))
+        return bool(n_fits > 8 and n_fits * self._products(neighbourhood) > _FEW_PRODUCTS)
+
+    def narrow(self, neighbourhood: Neighbourhood) -> Neighbourhood:
+        return narrow(self, neighbourhood)
 
     def parts(self, neighbourhood: Neighbourhood) -> list[Neighbourhood]:
-        subset, allowed = neighbourhood
-        width = (len(self.design.model_columns(subset)) + 4) * self.n_predictors
-        n_fits = min(max(4, _PRODUCTS // (len(self.y) * width**2)), 1024)
-        return neighbourhood.split(n_fits * max(int(allowed[:, :-1].any(axis=1).sum()), 1))
+        n_fits = min(max(4, _PRODUCTS // self._products(neighbourhood)), 1024)
+        return neighbourhood.split(
+            n_fits * int(neighbourhood.allowed[:, :-1].sum(0).max(initial=1))
+        )
 
     def screen(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
         return screen(self, neighbourhoods)
 
-    def _solve(
-        self, moments: Moments, columns: np.ndarray, coef: bool, dropped: np.ndarray | None
-    ) -> tuple[Solutions, np.ndarray]:
-        """The fits, and the `least_costs` of the units to be `dropped`."""
-        from .newton import fit_models
+    def _products(self, neighbourhood: Neighbourhood) -> int:
+        """About what one of its fits costs."""
+        width = len(self.design.fixed) + self.design.widths[list(neighbourhood.subset)].sum() + 4
+        return len(self.y) * int(width * self.n_predictors) ** 2
 
-        (n_models, width), q = columns.shape, self.n_predictors
-        needed, places = np.unique(columns, return_inverse=True)
-        # A batch's columns are made dense together, so their number is bounded.
-        is_large = len(needed) > max(width + 1, _MOST_VALUES // len(moments.rows))
-        if n_models > 1 and (
-            is_large or (dropped is not None and n_models * (width * q) ** 2 > BLOCK)
-        ):
-            halves = [
-                self._solve(
-                    moments, columns[half], coef, None if dropped is None else dropped[half]
-                )
-                for half in np.array_split(np.arange(n_models), 2)
-            ]
-            solutions, costs = zip(*halves, strict=True)
-            return Solutions(*map(np.concatenate, zip(*solutions, strict=True))), np.vstack(costs)
-        values = np.ones((1 + len(needed), len(moments.rows)))
-        values[0] = self.model.intercept
-        values[1:] = moments.standardised(needed)
-        places = np.where(columns < 0, -1, 1 + places.reshape(columns.shape))
-        places = np.column_stack([np.zeros(n_models, np.intp), places])
-        weights, responses = self._weights(moments), self._responses(moments.rows)
-        offset = self.problem.rows.offset
-        offset = np.zeros(len(weights)) if offset is None else offset[moments.rows]
-        # scikit-learn penalises a coefficient for every class, and they sum to zero.
-        coupling = np.eye(q) - (q > 1) / (q + 1)
-        penalty = np.append(0.0, self.penalty(moments)[needed])
-        logs = np.log(np.where(responses[0] > 0, responses[0], 1))
-        fits = fit_models(
-            self.model.family.name,
-            (values, penalty, coupling, responses, logs, weights, offset),
-            places,
-            self._null_intercepts(responses, weights, offset),
-            tolerance=min(1e-12 * weights.sum() if coef else 1e-7 * weights.mean(), 1e-7),
-            keeps_factors=dropped is not None,
-        )
-        estimates, costs = fits.coef.reshape(n_models, -1, q), np.zeros((n_models, 1))
-        if dropped is not None:
-            owners = np.pad(self.design.owners[columns], [(0, 0), (1, 0)], constant_values=-1)
-            marks = (dropped[..., None] == owners[:, None]) & (dropped >= 0)[..., None]
-            extents = np.maximum(values.max(axis=1), -values.min(axis=1))
-            costs = least_costs(estimates, fits.factors, marks, extents[places])
-        if q > 1:
-            estimates = np.pad(estimates, [(0, 0), (0, 0), (1, 0)])
-            estimates -= estimates.mean(axis=2, keepdims=True)
-        return Solutions(fits.deviance, estimates[:, 1:].mT, estimates[:, 0], fits.notes), costs
 
-    def _weights(self, moments: Moments) -> np.ndarray:
-        weights = moments.weights[moments.rows]
-        if self.model.class_weight is None:
-            return weights
-        labels = self.problem.rows.y[moments.rows]
-        return weights * compute_sample_weight(self.model.class_weight, labels)
-
-    def _responses(self, rows: np.ndarray) -> np.ndarray:
-        """y, or an indicator of each class but the first: (predictors, rows)."""
-        if self.model.family.has_classes:
-            return (self.y[rows] == np.arange(1, self.n_predictors + 1)[:, None]).astype(float)
-        return self.y[None, rows]
-
-    def _null_intercepts(
-        self, responses: np.ndarray, weights: np.ndarray, offset: np.ndarray
-    ) -> np.ndarray:
-        means = np.maximum(responses @ weights / weights.sum(), 1e-10)
-        if self.model.family.has_classes:
-            means = means / max(1 - means.sum(), 1e-10)
-        return self.model.intercept * (np.log(means) - offset @ weights / weights.sum())
+def _joined(parts: list[Solutions]) -> Solutions:
+    return Solutions(*map(np.concatenate, zip(*parts, strict=True)))

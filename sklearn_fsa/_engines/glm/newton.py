@@ -9,7 +9,7 @@ from ..base import Note
 from .products import fill_gradient, fill_hessian, predict
 from .rows import BINOMIAL, GAMMA, POISSON, differentiate
 
-_FAMILIES = {"binomial": BINOMIAL, "poisson": POISSON, "gamma": GAMMA}
+FAMILIES = {"binomial": BINOMIAL, "poisson": POISSON, "gamma": GAMMA}
 _NONE, _UNCONVERGED, _SEPARATED = int(Note.NONE), int(Note.UNCONVERGED), int(Note.SEPARATED)
 _MAX_ITERATIONS = 100
 
@@ -50,18 +50,13 @@ class Fits(NamedTuple):
 
 
 def fit_models(
-    family: str,
-    arrays: tuple[np.ndarray, ...],
+    data: Data,
     places: np.ndarray,
     intercepts: np.ndarray,
     tolerance: float,
     keeps_factors: bool,
 ) -> Fits:
-    """Fit each padded row of `places` in `values`, until the deviance is within `tolerance`.
-
-    `arrays` are those of `Data`.
-    """
-    data = Data(_FAMILIES[family], *(np.require(a, float, ["C", "W"]) for a in arrays))
+    """Fit each padded row of `places` in the values, until the deviance is within `tolerance`."""
     (q, n), (n_models, k) = data.responses.shape, places.shape
     work = _Work(*map(np.empty, [(q, n), (q, n), (q, q, n), (2, n), (k * q, k * q), k * q]))
     start = np.zeros((len(data.values), q))
@@ -70,8 +65,7 @@ def fit_models(
     fits = Fits(
         np.zeros((n_models, k * q)), np.empty(n_models), np.empty(n_models, np.uint8), factors
     )
-    places = np.require(places, np.intp, ["C", "W"])
-    _fit_each(data, work, places, start, start.copy(), tolerance, fits)
+    _fit_each(data, work, np.ascontiguousarray(places), start, start.copy(), tolerance, fits)
     return fits
 
 

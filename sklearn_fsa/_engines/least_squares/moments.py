@@ -34,6 +34,10 @@ def remove_large_means(X: Matrix) -> tuple[Matrix, np.ndarray]:
     return X - shift, shift
 
 
+def _weighted_squares(X: Matrix, weights: np.ndarray) -> np.ndarray:
+    return weights @ X.multiply(X) if sparse.issparse(X) else np.einsum("i,ij,ij->j", weights, X, X)
+
+
 class Moments:
     """The weighted columns of X and then y, centred and of unit length.
 
@@ -79,10 +83,8 @@ class Moments:
 
     @cached_property
     def _squares(self) -> np.ndarray:
-        if sparse.issparse(self.X):
-            return self.weights @ self.X.multiply(self.X)
-        if self._is_weighted:
-            return np.einsum("i,ij,ij->j", self.weights, self.X, self.X)
+        if self._is_weighted or sparse.issparse(self.X):
+            return _weighted_squares(self.X, self.weights)
         return np.einsum("ij,ij->j", self.X, self.X)
 
     def standardised(self, columns: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
@@ -139,15 +141,37 @@ class Moments:
         return np.append(spread, y_spread) * self.inverse_scale[:-1] ** 2
 
     def _products(self, columns: np.ndarray) -> np.ndarray:
-        """Rows of the Gram matrix, by one pass over X, whose centring is left implicit."""
-        values = np.zeros((len(columns), self.X.shape[0]))
-        values[:, self.rows] = self.standardised(columns) * self.weights[self.rows]
-        products = np.empty((len(columns), self.p + 1))
+        return self.products(self.standardised(columns) * self.weights[self.rows])
+
+    def products(self, values: np.ndarray) -> np.ndarray:
+        """Sums of `values` (m, rows in use) times each column and y, by one pass over X."""
+        values = self._on_all_rows(values)
+        products = np.empty((len(values), self.p + 1))
         products[:, :-1] = values @ self.X
         products[:, :-1] -= values.sum(axis=1)[:, None] * self.centre[:-2]
         products[:, -1] = values @ (self.y - self.centre[-2])
         products *= self.inverse_scale[:-1]
         return products
+
+    def squares(self, values: np.ndarray) -> np.ndarray:
+        """As `products`, for the squares of X's columns."""
+        values, centre = self._on_all_rows(values), self.centre[:-2]
+        sums = np.array([_weighted_squares(self.X, each) for each in values])
+        sums -= centre * (2 * (values @ self.X) - values.sum(axis=1)[:, None] * centre)
+        return sums * self.inverse_scale[:-2] ** 2
+
+    def _on_all_rows(self, values: np.ndarray) -> np.ndarray:
+        if len(self.rows) == self.X.shape[0]:
+            return values
+        spread = np.zeros((len(values), self.X.shape[0]))
+        spread[:, self.rows] = values
+        return spread
+
+    @cached_property
+    def extents(self) -> np.ndarray:
+        """Each column's greatest absolute value, or more."""
+        ends = np.array([dense(self.X.min(axis=0)).ravel(), dense(self.X.max(axis=0)).ravel()])
+        return np.abs(ends - self.centre[:-2]).max(axis=0) * self.inverse_scale[:-2]
 
     def gram_rows(self, columns: np.ndarray) -> np.ndarray:
         """These columns' inner products with each column of X, and with y."""
