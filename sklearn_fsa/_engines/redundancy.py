@@ -1,11 +1,35 @@
 """Find the units that add nothing to a model, for engines that do not see it in their own work."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
 from .._data.design import Design
 from .._data.subsets import Members, unpack
 from .._data.table import dense, take_columns
+from .least_squares.moments import Moments, remove_large_means
+from .least_squares.solve import spans
+
+
+@dataclass
+class Span:
+    """The ranks of a linear model's candidates."""
+
+    design: Design
+    weights: np.ndarray | None
+    has_intercept: bool
+
+    @cached_property
+    def moments(self) -> Moments:
+        matrix = self.design.matrix
+        X = remove_large_means(matrix)[0] if self.has_intercept else matrix
+        return Moments(X, np.zeros(X.shape[0]), self.weights, centred=self.has_intercept)
+
+    def ranks(self, members: Members) -> tuple[np.ndarray, np.ndarray]:
+        """Each subset's rank, and whether it has a unit that adds nothing to it."""
+        return spans(self.moments, self.design, self.design.columns_of(members))
 
 
 class Twins:
