@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._data.rows import Rows
 from .basis import Basis
-from .kinds import Kind
+from .kinds import Kind, as_weighted_glm
 
 _PER_ROW = {"weights", "var_weights", "groups", "time", "dep_data", "strata", "entry", "exog_re"}
 _MOST_REPEATED_ROWS = 1_000_000
@@ -29,10 +29,9 @@ class Fit:
         with np.errstate(all="ignore"):
             self._results = self.kind.fit(exog, self.rows)
             self.converged = self.kind.converged(self._results) and not self._is_separated(exog)
-            has_likelihood = self.kind.maximum_likelihood
-            self.deviance = (
-                self.kind.deviance(self._results, self.rows) if has_likelihood else np.nan
-            )
+            self.deviance = np.nan
+            if self.kind.maximum_likelihood:
+                self.deviance = self.kind.deviance(self._results, self.rows)
         self.n_parameters = self.kind.count_parameters(self._results)
         # A zero-inflated model lists its inflation's parameters first.
         first = getattr(self._results.model, "k_inflate", 0)
@@ -103,7 +102,7 @@ def _apply_weights(kind: Kind, rows: Rows) -> tuple[Kind, np.ndarray, Rows]:
         taken = np.repeat(taken, weights[taken].astype(np.intp))
         rows = replace(rows, sample_weight=None)
     kind = replace(kind, model_params=_take_rows(kind.model_params, taken, len(weights)))
-    weighted = kind if can_repeat or kind.takes_weights else kind.weighted()
+    weighted = kind if can_repeat or kind.takes_weights else as_weighted_glm(kind)
     if weighted is None:
         raise ValueError(
             f"{kind.name} has no frequency weights, so its rows are repeated instead. "
