@@ -33,8 +33,13 @@ from .oracle import simulate
 pytestmark = pytest.mark.filterwarnings("ignore:The empty model")
 NEWTON = {"solver": "newton-cholesky", "tol": 1e-12}
 SQUARES = ["r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"]
-CLASSES = ["accuracy", "balanced_accuracy", "neg_log_loss"]
-BINARY = [*CLASSES, "roc_auc", "average_precision", "f1", "neg_brier_score"]
+RATIOS = [
+    f"neg_{e}_error"
+    for e in ("mean_absolute_percentage", "mean_squared_log", "root_mean_squared_log")
+]
+CLASSES = ["accuracy", "balanced_accuracy", "neg_log_loss", "matthews_corrcoef"]
+CLASSES += ["f1_macro", "f1_micro", "f1_weighted"]
+BINARY = [*CLASSES, "roc_auc", "average_precision", "f1", "precision", "recall", "neg_brier_score"]
 CASES = [
     ("gaussian", LinearRegression(), SQUARES, "least_squares"),
     ("gaussian", LinearRegression(fit_intercept=False), SQUARES, "least_squares"),
@@ -48,10 +53,10 @@ CASES = [
     ("binomial", LogisticRegression(C=0.1, fit_intercept=False, **NEWTON), BINARY, "glm"),
     ("binomial", make_pipeline(StandardScaler(), LogisticRegression(**NEWTON)), BINARY, "glm"),
     ("binomial", DecisionTreeClassifier(max_depth=2, random_state=0), BINARY, "refit"),
-    ("binomial", SVC(), ["roc_auc", "f1_macro"], "refit"),
+    ("binomial", SVC(), ["roc_auc", "jaccard"], "refit"),
     ("multinomial", LogisticRegression(C=0.3, **NEWTON), [*CLASSES, "roc_auc_ovr"], "glm"),
     ("poisson", PoissonRegressor(**NEWTON), ["neg_mean_poisson_deviance", "r2"], "glm"),
-    ("gamma", GammaRegressor(alpha=0.1, **NEWTON), ["neg_mean_gamma_deviance"], "glm"),
+    ("gamma", GammaRegressor(alpha=0.1, **NEWTON), ["neg_mean_gamma_deviance", *RATIOS], "glm"),
 ]
 
 
@@ -93,6 +98,14 @@ def test_scores_equal_refits(family, estimator, names, engine, is_weighted):
     expected = getattr(refit, method)(X[:, selector.support_])
     np.testing.assert_allclose(getattr(selector, method)(X), expected, atol=1e-8)
     assert repr(selector.estimator_) == repr(estimator) or engine == "refit"
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", [name for name in CLASSES if name != "neg_log_loss"])
+def test_folds_that_lack_a_class(name):
+    X, y = simulate("multinomial", 40, 2, 0)
+    selector = ExhaustiveSelector(LogisticRegression(**NEWTON), scoring=name, cv=KFold(13))
+    assert_cross_val_scores(selector.fit(X, y), X, y, scoring=name, cv=KFold(13))
 
 
 def assert_cross_val_scores(selector, X, y, **settings):

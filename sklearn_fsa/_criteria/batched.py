@@ -65,6 +65,16 @@ def _absolute_error(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarr
     return -_mean(np.abs(values - y), weights)
 
 
+def _percentage_error(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+    return -_mean(np.abs(values - y) / np.maximum(np.abs(y), np.finfo(float).eps), weights)
+
+
+def _of_logs(
+    score: Callable[..., np.ndarray], y: np.ndarray, values: np.ndarray, weights: Any
+) -> np.ndarray:
+    return _by_deviance(GAUSSIAN, score, np.log1p(y), np.log1p(values), weights)
+
+
 def _accuracy(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
     return _mean(values == y, weights)
 
@@ -74,9 +84,47 @@ def _balanced_accuracy(y: np.ndarray, values: np.ndarray, weights: Any) -> np.nd
     return _mean(values == y, shares)
 
 
+def _ratio(part: np.ndarray, whole: Any) -> np.ndarray:
+    """As in scikit-learn, 0/0 is 0."""
+    return part / np.maximum(whole, np.finfo(float).tiny)
+
+
+def _precision(positive: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+    return _ratio(_mean(values & positive, weights), _mean(values, weights))
+
+
+def _recall(positive: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+    return _ratio(_mean(values & positive, weights), _mean(positive, weights))
+
+
 def _f1(positive: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
     claimed = _mean(values, weights) + _mean(positive, weights)
-    return 2 * _mean(values & positive, weights) / np.maximum(claimed, np.finfo(float).tiny)
+    return _ratio(2 * _mean(values & positive, weights), claimed)
+
+
+def _by_class(y: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's true rows (classes, 1, n) and predicted rows (classes, B, n)."""
+    labels = np.arange(max(y.max(), values.max()) + 1)[:, None, None]
+    return y == labels, values == labels
+
+
+def _macro_f1(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+    true, predicted = _by_class(y, values)
+    n_classes = np.count_nonzero((true | predicted).any(axis=2), axis=0)
+    return _f1(true, predicted, weights).sum(axis=0) / n_classes
+
+
+def _weighted_f1(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+    true, predicted = _by_class(y, values)
+    return (_f1(true, predicted, weights) * _mean(true, weights)).sum(axis=0)
+
+
+def _matthews(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+    true, predicted = (_mean(rows, weights) for rows in _by_class(y, values))
+    covariance = _accuracy(y, values, weights) - (true * predicted).sum(axis=0)
+    variances = (1 - (true**2).sum(axis=0)) * (1 - (predicted**2).sum(axis=0))
+    is_varied = (np.count_nonzero(true) > 1) & (np.count_nonzero(predicted, axis=0) > 1)
+    return np.where(is_varied, covariance / np.sqrt(variances), 0.0)
 
 
 def _log_loss(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
@@ -97,6 +145,9 @@ METRICS = {
     "neg_mean_squared_error": _squares(_negated),
     "neg_root_mean_squared_error": _squares(_negated_root),
     "neg_mean_absolute_error": Metric(_absolute_error, "mean"),
+    "neg_mean_absolute_percentage_error": Metric(_percentage_error, "mean"),
+    "neg_mean_squared_log_error": Metric(partial(_of_logs, _negated), "mean"),
+    "neg_root_mean_squared_log_error": Metric(partial(_of_logs, _negated_root), "mean"),
     "neg_mean_poisson_deviance": Metric(partial(_by_deviance, POISSON, _negated), "mean"),
     "neg_mean_gamma_deviance": Metric(partial(_by_deviance, GAMMA, _negated), "mean"),
     "d2_poisson": Metric(partial(_by_deviance, POISSON, _explained), "mean"),
@@ -104,6 +155,12 @@ METRICS = {
     "accuracy": Metric(_accuracy, "label"),
     "balanced_accuracy": Metric(_balanced_accuracy, "label"),
     "f1": Metric(_f1, "label", "one"),
+    "precision": Metric(_precision, "label", "one"),
+    "recall": Metric(_recall, "label", "one"),
+    "f1_macro": Metric(_macro_f1, "label"),
+    "f1_micro": Metric(_accuracy, "label"),
+    "f1_weighted": Metric(_weighted_f1, "label"),
+    "matthews_corrcoef": Metric(_matthews, "label"),
     "neg_log_loss": Metric(_log_loss, "probability"),
     "neg_brier_score": Metric(_brier, "probability", "one"),
     "roc_auc": Metric(ranking.roc_auc, "ranking", "one"),
