@@ -581,6 +581,7 @@ def test_columns_that_need_attention(select, estimator, values, message):
         (LinearRegression(), {"n_features_to_select": 0.5}, "Got 0.5"),
         (LinearRegression(), {"feature_groups": [["a", "b"], ["b", "c"]]}, "may not overlap"),
         (LinearRegression(), {"cv": [([0, 1, 2], [500])]}, "does not suit the 100 rows"),
+        (LinearRegression(), {"fixed_features": np.ones(4, bool)}, "names and positions"),
         (LinearRegression(), {"max_time": -1}, "max_time"),
         (Ridge(alpha=-1), {}, "'alpha' parameter of Ridge"),
     ],
@@ -603,3 +604,66 @@ def test_with_solution(select, family, estimator):
     row = len(selector.results_) - 1
     assert (f"set to row {row}: {', '.join(last['features'])}" in other.summary()) == (row > 0)
     assert "set to row" not in selector.summary()
+
+
+def test_labels_that_are_numbers(select):
+    X, y = with_factor()
+    encoder = make_column_transformer(
+        (OneHotEncoder(), make_column_selector(dtype_exclude="number")), remainder="passthrough"
+    )
+    selector = select(make_pipeline(encoder, Ridge()), n_features_to_select=2, cv=2)
+    expected = clone(selector).fit(X[["b", "c", "d"]], y)
+    numbered = X[["b", "c", "d"]].set_axis([1, 0, 2], axis="columns")
+    np.testing.assert_allclose(
+        selector.fit(numbered, y).results_["score"], expected.results_["score"]
+    )
+    np.testing.assert_allclose(selector.predict(numbered), expected.predict(X[["b", "c", "d"]]))
+    with pytest.raises(ValueError, match="in another order"):
+        selector.predict(numbered[[2, 0, 1]])
+
+
+def test_missing_values_in_any_dtype():
+    X, y = frame("binomial")
+    X = X.assign(a=X["a"] > 0, b=X["b"].round()).convert_dtypes()
+    X, y = X.mask(np.eye(100, 4, dtype=bool)), pd.Series(y, dtype="boolean").mask(X.index == 9)
+    selector = fsa.ExhaustiveSelector(LogisticRegression(), min_nonmissing=1)
+    expected = clone(selector).fit(X.astype(float), y.astype(float))
+    for table in (X, X.astype(object)):
+        assert_same_results(selector.fit(table, y), expected)
+        assert selector.classes_.dtype == bool
+
+
+@pytest.mark.parametrize(
+    ("estimator", "y", "message"),
+    [
+        (LogisticRegression(), ["no", "yes", "no", np.nan] * 25, "y contains NaN in 25 rows"),
+        (LinearRegression(), pd.to_timedelta([1, 2, 3, None] * 25, "D"), "y holds dates or times"),
+    ],
+)
+def test_a_gap_in_y_is_never_a_value(select, estimator, y, message):
+    with pytest.raises(ValueError, match=message):
+        select(estimator).fit(frame()[0], y)
+
+
+def test_what_is_no_table_of_numbers(select):
+    X, y = frame()
+    with pytest.raises(ValueError, match="Expected numbers in column 'b': it holds dates"):
+        select(LinearRegression()).fit(X, y).predict(X.assign(b=pd.Timestamp("2020")))
+    with pytest.raises(ValueError, match="Expected numbers in column 'b'"):
+        select(LinearRegression()).fit(X.assign(b=pd.interval_range(0, 100)), y)
+    with warnings.catch_warnings(action="ignore"), pytest.raises(TypeError, match="LazyFrame of"):
+        select(LinearRegression()).fit(pl.LazyFrame(X.to_dict("list")), y)
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        pd.Series({"d": "pair", "b": "pair", "c": None, "a": np.nan}),
+        pd.Series({"pair": ["b", "d"]}),
+        [np.nan, "pair", None, "pair"],
+    ],
+)
+def test_groups_follow_a_series_index_and_skip_missing_labels(select, groups):
+    X, y = frame()
+    expected = select(LinearRegression(), feature_groups={"pair": ["b", "d"]}).fit(X, y)
+    assert_same_results(select(LinearRegression(), feature_groups=groups).fit(X, y), expected)

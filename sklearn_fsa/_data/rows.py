@@ -1,6 +1,6 @@
 """What is known of each row besides X: its target, weight, group and offset."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -61,6 +61,10 @@ class Rows:
     def total_weight(self) -> float:
         """The number of observations, since weights are frequencies."""
         return float(self.weights.sum())
+
+    def with_plain_labels(self) -> Self:
+        """Once the rows without a target are gone, the labels can have their own dtype."""
+        return replace(self, y=_as_labels(self.y))
 
     def has_target(self) -> np.ndarray:
         return ~pd.isna(self.y).reshape(len(self.y), -1).any(axis=1)
@@ -125,25 +129,36 @@ def _read_target(estimator: Any, n_rows: int, y: Any) -> np.ndarray:
             )
         return np.zeros(n_rows)
     target = np.asarray(y)
+    if target.dtype.kind == "U" and isinstance(y, list | tuple) and pd.isna(list(y)).any():
+        target = np.asarray(y, dtype=object)  # Otherwise NaN would become the label "nan".
     if target.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
     if target.ndim != 2 or target.shape[1] == 1:
         target = column_or_1d(target, warn=True)
     if tags.estimator_type == "regressor":
         target = _as_numbers(target)
-    elif target.dtype == object and target.ndim == 1 and isinstance(y, pd.Series):
-        target = np.asarray(y.astype(object).infer_objects())  # Nullable booleans and integers.
+    else:
+        target = _as_labels(target)
     if target.dtype.kind == "f" and np.isinf(target).any():
         raise ValueError("Input y contains infinity. Drop those rows, or replace the values.")
     return _one_per_row("y", target, n_rows)
 
 
+def _as_labels(target: np.ndarray) -> np.ndarray:
+    """Nullable booleans and integers arrive as objects, which scikit-learn takes only as text."""
+    if target.dtype != object or target.ndim != 1:
+        return target
+    return np.asarray(pd.Series(target, dtype=object).infer_objects())
+
+
 def _as_numbers(target: np.ndarray) -> np.ndarray:
+    if target.dtype.kind in "mM":
+        raise ValueError("y holds dates or times. Convert it to numbers, such as days.")
     if target.dtype == object:
         target = np.where(pd.isna(target), np.nan, target)
     try:
         return target.astype(np.float64, copy=False)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ValueError(
             f"A regressor needs numbers in y: {error}. Convert y, or use a classifier."
         ) from None

@@ -31,10 +31,29 @@ def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
     else:
         table = _from_array(X)
     validate_data(estimator, table, reset=reset, skip_check_array=True)
+    labels = X.columns if isinstance(X, pd.DataFrame) else None
+    if reset:
+        estimator._column_labels = labels
+    elif labels is not None:
+        _check_order(labels, getattr(estimator, "_column_labels", None))
     return table
 
 
+def _check_order(labels: pd.Index, fitted: pd.Index | None) -> None:
+    """scikit-learn checks only the names that are text."""
+    if fitted is not None and not labels.equals(fitted) and labels.isin(fitted).all():
+        raise ValueError(
+            "X has the columns of fit in another order. The feature names should match those "
+            f"that were passed during fit: {listing(fitted)}."
+        )
+
+
 def _from_polars(X: Any) -> pd.DataFrame:
+    if type(X).__name__ != "DataFrame" or not hasattr(X, "schema"):
+        raise TypeError(
+            f"X is a {type(X).__name__} of {type(X).__module__.partition('.')[0]}. Convert it to "
+            "a pandas or polars DataFrame."
+        )
     # Column by column, because to_pandas needs pyarrow.
     frame = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
     for name, dtype in X.schema.items():
@@ -183,14 +202,13 @@ class Schema:
         part = table if columns is None else take_columns(table, columns)
         if not isinstance(part, pd.DataFrame):
             return part.astype(np.float64, copy=False)
-        dtypes = set(part.dtypes.tolist())
-        if all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in dtypes):
+        kinds = {
+            dtype.kind if isinstance(dtype, np.dtype) else "O"
+            for dtype in set(part.dtypes.tolist())
+        }
+        if kinds <= set("biuf"):
             return part.to_numpy(dtype=np.float64)
-        try:
-            return part.to_numpy(dtype=np.float64, na_value=np.nan)
-        except ValueError as error:
-            text = part.columns[[dtype.kind == "O" for dtype in part.dtypes]]
-            raise ValueError(f"Expected numbers, as in fit, in {listing(text)}: {error}") from None
+        return np.array([_as_numbers(values) for _, values in part.items()]).T
 
     def _declared(self, column: int) -> pd.Index:
         """The levels that occur, and then the unused ones."""
@@ -220,6 +238,16 @@ class Schema:
                 stacklevel=2,
             )
         return np.where(is_unused, 0, codes)
+
+
+def _as_numbers(values: pd.Series) -> np.ndarray:
+    problem = "it holds dates or times"
+    if values.dtype.kind not in "mM":
+        try:
+            return values.to_numpy(dtype=np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            problem = str(error)
+    raise ValueError(f"Expected numbers in column {values.name!r}: {problem}. Convert or drop it.")
 
 
 def missing_values_error(names: list[str], remedy: str = "") -> ValueError:

@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from .table import listing
 
@@ -96,7 +97,8 @@ def hierarchy(terms: Iterable[Term]) -> list[Term]:
 def as_list(features: Any) -> list[Any]:
     if features is None:
         return []
-    return [features] if isinstance(features, str | Integral) else list(features)
+    is_several = isinstance(features, Iterable) and not isinstance(features, str)
+    return list(features) if is_several else [features]
 
 
 def find_column(feature: Any, columns: list[str], parameter: str, also: Sequence[str] = ()) -> int:
@@ -144,23 +146,31 @@ def _group_columns(
 
 
 def _named_groups(columns: list[str], feature_groups: Any) -> dict[str, tuple[int, ...]]:
+    def positions(members: Any) -> tuple[int, ...]:
+        return tuple(sorted({find_column(f, columns, "feature_groups") for f in as_list(members)}))
+
+    groups = _members_by_name(len(columns), feature_groups)
+    return {str(name): positions(members) for name, members in groups.items()}
+
+
+def _members_by_name(n_columns: int, feature_groups: Any) -> Mapping[Any, Any]:
     if isinstance(feature_groups, Mapping):
-        groups = dict(feature_groups.items())
-    elif all(np.ndim(entry) == 1 for entry in feature_groups):
-        groups = {f"g{number}": entry for number, entry in enumerate(feature_groups)}
-    elif len(feature_groups) == len(columns) and all(map(np.isscalar, feature_groups)):
-        groups = {}
-        for column, label in enumerate(feature_groups):
-            groups.setdefault(label, []).append(column)
-    else:
+        return feature_groups
+    entries = as_list(feature_groups)
+    is_indexed = isinstance(feature_groups, pd.Series) and all(
+        isinstance(key, str) for key in feature_groups.index
+    )
+    if all(np.ndim(entry) == 1 for entry in entries):
+        names = feature_groups.index if is_indexed else (f"g{n}" for n in range(len(entries)))
+        return dict(zip(names, entries, strict=True))
+    are_labels = all(map(pd.api.types.is_scalar, entries))
+    if not (are_labels and (is_indexed or len(entries) == n_columns)):
         raise ValueError(
             "feature_groups must be {name: [columns]}, a list of lists of columns, or one label "
-            f"per column. It has {len(feature_groups)} entries, and X has {len(columns)} "
-            "feature(s)."
+            f"per column. It has {len(entries)} entries, and X has {n_columns} feature(s)."
         )
-    return {
-        str(name): tuple(
-            sorted({find_column(f, columns, "feature_groups") for f in as_list(members)})
-        )
-        for name, members in groups.items()
-    }
+    groups: dict[Any, list[Any]] = {}
+    for column, label in feature_groups.items() if is_indexed else enumerate(entries):
+        if not pd.isna(label):
+            groups.setdefault(label, []).append(column)
+    return groups

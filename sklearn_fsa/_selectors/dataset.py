@@ -42,6 +42,7 @@ class Dataset:
         if own_rows:
             is_kept &= rows.has_target()
         table, rows = _keep(table, rows, is_kept)
+        rows = rows.with_plain_labels()
         _check_target(estimator, rows)
         coded |= any(len(term) > 1 for term in units.fixed_terms)
         encoder = choose_encoder(

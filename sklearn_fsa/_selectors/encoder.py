@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._data.design import Design, append_products, product_columns
 from .._data.subsets import Subset, ranges
-from .._data.table import Matrix, Schema, Table, take_columns
+from .._data.table import Matrix, Schema, Table, has_names, take_columns
 from .._data.units import Term, Units, hierarchy
 
 
@@ -35,6 +35,9 @@ class Encoder:
             return self.schema.matrix(table, columns)
         if self.form is Form.CATEGORIES:
             return self.schema.frame(table, columns)
+        if isinstance(table, pd.DataFrame) and not has_names(table):
+            # A ColumnTransformer would take labels that are numbers for positions in the slice.
+            table = table.set_axis(self.schema.names, axis="columns")
         return table if columns is None else take_columns(table, columns)
 
     @cached_property
