@@ -8,17 +8,32 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.cluster import KMeans
+from sklearn.compose import (
+    TransformedTargetRegressor,
+    make_column_selector,
+    make_column_transformer,
+)
+from sklearn.ensemble import HistGradientBoostingRegressor, VotingRegressor
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import (
+    Lasso,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+    RidgeClassifier,
+)
+from sklearn.metrics import max_error, r2_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_fsa as fsa
@@ -38,7 +53,11 @@ class Refitted(LinearRegression):
     """No engine stands in for a subclass."""
 
 
-OLS = fsa.StatsmodelsEstimator(sm.OLS)
+class RefittedLogistic(LogisticRegression):
+    """Nor for this one."""
+
+
+OLS, PROBIT = fsa.StatsmodelsEstimator(sm.OLS), fsa.StatsmodelsEstimator(sm.Probit)
 LEAST_SQUARES = pytest.mark.parametrize("estimator", [LinearRegression(), Refitted()])
 EACH_ENGINE = pytest.mark.parametrize(
     ("family", "estimator"),
@@ -48,6 +67,7 @@ EACH_ENGINE = pytest.mark.parametrize(
         ("gaussian", make_pipeline(StandardScaler(), Ridge())),
         ("binomial", MODELS["binomial"]),
         ("poisson", MODELS["poisson"]),
+        ("binomial", PROBIT),
     ],
 )
 
@@ -157,7 +177,7 @@ def test_native_categories_stay_categories(select):
     assert_same_results(clone(selector).fit(X.astype({"c": object}), y), selector)
 
 
-@pytest.mark.parametrize("estimator", [LinearRegression(), Ridge(), KNeighborsRegressor()])
+@pytest.mark.parametrize("estimator", [LinearRegression(), Ridge(), KNeighborsRegressor(), OLS])
 def test_a_factor_in_any_form(select, estimator):
     X, y = with_factor()
     expected = select(estimator).fit(X, y)
@@ -387,9 +407,10 @@ def test_degenerate_tables(select):
 
 
 @pytest.mark.parametrize(("scoring", "largest"), [("aic", 4), ("aicc", 2)])
-def test_saturated_models_are_not_eligible(select, scoring, largest):
-    X, y = simulate("gaussian", 6, 9, 0)
-    selector = select(LinearRegression(), scoring=scoring, n_features_to_select=(1, 9)).fit(X, y)
+@LEAST_SQUARES
+def test_saturated_models_are_not_eligible(select, estimator, scoring, largest):
+    X, y = simulate("gaussian", 6, 6 if type(estimator) is Refitted else 9, 0)
+    selector = select(estimator, scoring=scoring, n_features_to_select=(1, X.shape[1])).fit(X, y)
     assert selector.results_["size"].max() <= largest
     with pytest.raises(ValueError, match="as many coefficients as rows"):
         selector.set_params(n_features_to_select=largest + 1).fit(X, y)
@@ -427,6 +448,17 @@ def test_separation(select):
     assert selector.score(X, X["c"] > 0) == 1
 
 
+@pytest.mark.parametrize("estimator", [RefittedLogistic(C=np.inf), PROBIT])
+def test_separation_in_a_refitted_model(select, estimator):
+    X, y = frame("binomial")
+    X["c"] = y & (np.arange(100) % 2 == 0)
+    with pytest.warns(UserWarning) as caught:
+        selector = select(estimator, n_features_to_select=1).fit(X[["a", "c"]], y)
+    assert any("shows separation" in str(warning.message) for warning in caught)
+    assert (selector.engine_, selector.results_["note"][0]) == ("refit", "separated")
+    assert not any(select(estimator).fit(X[["a", "b"]], y).results_["note"])
+
+
 def test_quasi_separation(select):
     X, y = frame("binomial")
     X["c"] = y & (np.arange(100) % 2 == 0)
@@ -460,7 +492,12 @@ def test_if_all_fail_the_estimators_error_is_raised(select):
 
 @pytest.mark.parametrize(
     "estimator",
-    [LogisticRegression(), MODELS["binomial"], DecisionTreeClassifier(max_depth=3, random_state=0)],
+    [
+        LogisticRegression(),
+        MODELS["binomial"],
+        DecisionTreeClassifier(max_depth=3, random_state=0),
+        fsa.StatsmodelsEstimator(sm.MNLogit),
+    ],
 )
 @pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [-1, 1], ["low", "mid", "high"]])
 def test_labels_come_back_as_given(select, estimator, labels):
@@ -482,6 +519,7 @@ def test_labels_come_back_as_given(select, estimator, labels):
             sm.families.Poisson(),
         ),
         ("poisson", fsa.StatsmodelsEstimator(sm.Poisson), sm.families.Poisson()),
+        ("gaussian", fsa.StatsmodelsEstimator(sm.GLS), sm.families.Gaussian()),
     ],
 )
 def test_an_offset(select, family, estimator, statsmodels_family):
@@ -582,6 +620,7 @@ def test_columns_that_need_attention(select, estimator, values, message):
         (LinearRegression(), {"feature_groups": [["a", "b"], ["b", "c"]]}, "may not overlap"),
         (LinearRegression(), {"cv": [([0, 1, 2], [500])]}, "does not suit the 100 rows"),
         (LinearRegression(), {"fixed_features": np.ones(4, bool)}, "names and positions"),
+        (Ridge(), {"scoring": r2_score}, "r2_score is a metric.*make_scorer"),
         (LinearRegression(), {"max_time": -1}, "max_time"),
         (Ridge(alpha=-1), {}, "'alpha' parameter of Ridge"),
     ],
@@ -667,3 +706,103 @@ def test_groups_follow_a_series_index_and_skip_missing_labels(select, groups):
     X, y = frame()
     expected = select(LinearRegression(), feature_groups={"pair": ["b", "d"]}).fit(X, y)
     assert_same_results(select(LinearRegression(), feature_groups=groups).fit(X, y), expected)
+
+
+@pytest.mark.parametrize("cv", [2, "train"])
+def test_a_model_that_works_in_place_leaves_the_input_alone(select, cv):
+    X, y = frame()
+    table = X.copy()
+    estimator = make_pipeline(StandardScaler(copy=False), Lasso(0.1, copy_X=False))
+    select(estimator, n_features_to_select=4, cv=cv).fit(table, y).predict(table)
+    pd.testing.assert_frame_equal(table, X)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "wrapper", [TransformedTargetRegressor(Ridge(50)), VotingRegressor([("only", Ridge(50))])]
+)
+def test_fractional_weights_pass_through_a_wrapper(wrapper, routing):
+    X, y = frame()
+    weights, settings = np.linspace(0.1, 3, 100), {"n_features_to_select": 3, "cv": 2}
+    expected = fsa.ExhaustiveSelector(Ridge(50), **settings).fit(X, y, weights)
+    with config_context(enable_metadata_routing=routing):
+        selector = fsa.ExhaustiveSelector(wrapper, **settings).fit(X, y, weights)
+    assert_same_results(selector, expected)
+
+
+def test_a_metric_without_weights_gets_repeated_rows():
+    X, y = frame()
+    weights = 1 + np.arange(100) % 3
+    selector = fsa.ExhaustiveSelector(Ridge(), scoring="neg_max_error", cv="train")
+    assert selector.fit(X, y, weights).best_score_ == pytest.approx(
+        -max_error(y, selector.predict(X))
+    )
+
+
+def test_a_refusal_of_weights_is_honoured(select):
+    X, y = frame()
+    weights = 1 + np.arange(100) % 7
+    with config_context(enable_metadata_routing=True):
+        estimator = LinearRegression().set_fit_request(sample_weight=False)
+        selector = select(estimator, n_features_to_select=4, cv="train").fit(X, y, weights)
+        with pytest.raises(ValueError, match="'aic' does not suit"):
+            select(estimator, scoring="aic").fit(X, y, weights)
+    assert selector.best_score_ == pytest.approx(LinearRegression().fit(X, y).score(X, y, weights))
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {True: 3, False: 1}])
+def test_the_empty_model_has_the_class_weights(class_weight):
+    X, y = frame()
+    engine, refit = (
+        fsa.ExhaustiveSelector(
+            kind(class_weight=class_weight), n_features_to_select=0, scoring="neg_log_loss"
+        ).fit(X, y > 1)
+        for kind in (LogisticRegression, RefittedLogistic)
+    )
+    assert_same_results(refit, engine)
+    np.testing.assert_allclose(refit.predict_proba(X), engine.predict_proba(X))
+
+
+def test_a_clusterer_has_no_empty_model():
+    selector = fsa.ExhaustiveSelector(KMeans(2, random_state=0), n_features_to_select=(0, 1), cv=2)
+    with pytest.warns(FitFailedWarning, match="no model without columns"):
+        assert len(selector.fit(frame()[0], None).best_features_) == 1
+
+
+@pytest.mark.parametrize("estimator", [RidgeClassifier(), SVC(kernel="linear")])
+def test_rare_classes_without_probabilities(estimator):
+    X, y = frame(n_rows=500)
+    y = np.digitize(y, np.quantile(y, [0.04, 0.96]))
+    selector = fsa.ExhaustiveSelector(estimator, n_features_to_select=2).fit(X, y)
+
+    def one_vs_rest(fitted, part, y):
+        return roc_auc_score(np.eye(3)[y], fitted.decision_function(part))
+
+    assert (selector.best_features_, selector.scoring_) == (("b", "d"), "roc_auc_ovr")
+    assert selector.best_score_ == pytest.approx(
+        cross_val_score(estimator, X[["b", "d"]], y, scoring=one_vs_rest).mean()
+    )
+    assert ("0 v 1" in selector.summary()) == isinstance(estimator, SVC)
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), DecisionTreeClassifier(max_depth=2)])
+def test_a_lower_is_better_score_with_ties(select, estimator):
+    X, y = frame()
+    X, y = X.round(), (X["b"] + y / 4 > 1).to_numpy()
+    selector = select(estimator, scoring="rkl", cv="train", n_features_to_select=1)
+    ranks = {
+        name: fsa.metrics.rank_last(
+            y, clone(estimator).fit(X[[name]], y).predict_proba(X[[name]])[:, 1]
+        )
+        for name in X
+    }
+    for rows in (slice(None), np.argsort(y)):
+        assert selector.fit(X.iloc[rows], y[rows]).best_score_ == pytest.approx(min(ranks.values()))
+    assert min(ranks.values()) < max(ranks.values())
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression(), Ridge()])
+def test_several_targets(select, estimator):
+    X, y = frame()
+    targets = np.c_[y, X["a"] + y[::-1]]
+    assert_scored_on_slices(select(estimator, n_features_to_select=3).fit(X, targets), X, targets)

@@ -135,10 +135,7 @@ def _read_target(estimator: Any, n_rows: int, y: Any) -> np.ndarray:
         raise ValueError("Complex data not supported in y.")
     if target.ndim != 2 or target.shape[1] == 1:
         target = column_or_1d(target, warn=True)
-    if tags.estimator_type == "regressor":
-        target = _as_numbers(target)
-    else:
-        target = _as_labels(target)
+    target = _as_numbers(target) if tags.estimator_type == "regressor" else _as_labels(target)
     if target.dtype.kind == "f" and np.isinf(target).any():
         raise ValueError("Input y contains infinity. Drop those rows, or replace the values.")
     return _one_per_row("y", target, n_rows)

@@ -149,28 +149,28 @@ def _named_groups(columns: list[str], feature_groups: Any) -> dict[str, tuple[in
     def positions(members: Any) -> tuple[int, ...]:
         return tuple(sorted({find_column(f, columns, "feature_groups") for f in as_list(members)}))
 
-    groups = _members_by_name(len(columns), feature_groups)
+    groups = _members_by_name(columns, feature_groups)
     return {str(name): positions(members) for name, members in groups.items()}
 
 
-def _members_by_name(n_columns: int, feature_groups: Any) -> Mapping[Any, Any]:
+def _members_by_name(columns: list[str], feature_groups: Any) -> Mapping[Any, Any]:
     if isinstance(feature_groups, Mapping):
         return feature_groups
     entries = as_list(feature_groups)
-    is_indexed = isinstance(feature_groups, pd.Series) and all(
-        isinstance(key, str) for key in feature_groups.index
-    )
+    keys = feature_groups.index.tolist() if isinstance(feature_groups, pd.Series) else []
     if all(np.ndim(entry) == 1 for entry in entries):
-        names = feature_groups.index if is_indexed else (f"g{n}" for n in range(len(entries)))
+        is_named = any(isinstance(key, str) for key in keys)
+        names = keys if is_named else [f"g{number}" for number in range(len(entries))]
         return dict(zip(names, entries, strict=True))
+    is_by_name = not set(keys).isdisjoint(columns)
     are_labels = all(map(pd.api.types.is_scalar, entries))
-    if not (are_labels and (is_indexed or len(entries) == n_columns)):
+    if not (are_labels and (is_by_name or len(entries) == len(columns))):
         raise ValueError(
             "feature_groups must be {name: [columns]}, a list of lists of columns, or one label "
-            f"per column. It has {len(entries)} entries, and X has {n_columns} feature(s)."
+            f"per column. It has {len(entries)} entries, and X has {len(columns)} feature(s)."
         )
     groups: dict[Any, list[Any]] = {}
-    for column, label in feature_groups.items() if is_indexed else enumerate(entries):
+    for column, label in zip(keys if is_by_name else range(len(columns)), entries, strict=True):
         if not pd.isna(label):
             groups.setdefault(label, []).append(column)
     return groups

@@ -13,7 +13,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import has_fit_parameter
 
@@ -71,6 +72,16 @@ def accepts(estimator: Any, argument: str) -> bool:
         return accepts(model, argument)
     if argument == "groups" and not getattr(model, "_takes_groups", True):
         return False
+    return _fit_takes(model, argument)
+
+
+def _fit_takes(model: Any, argument: str) -> bool:
+    """Some wrappers name no arguments, and hand all that they get to the models inside."""
+    match type(model).__name__:
+        case "TransformedTargetRegressor" if argument == "sample_weight":
+            return _fit_takes(model.regressor, argument)
+        case "VotingClassifier" | "VotingRegressor" if argument == "sample_weight":
+            return all(part == "drop" or _fit_takes(part, argument) for _, part in model.estimators)
     return has_fit_parameter(model, argument)
 
 
@@ -91,27 +102,19 @@ class Fitter:
     def __init__(self, estimator: Any, rows: Rows) -> None:
         self._repeats = None
         if rows.sample_weight is not None and not accepts(estimator, "sample_weight"):
-            self._repeats = repeated_rows(
-                rows.sample_weight, type(steps_of(estimator)[-1]).__name__
-            )
+            name = type(steps_of(estimator)[-1]).__name__
+            self._repeats = repeated_rows(rows.sample_weight, name)
             rows = rows[self._repeats]
         given = {name: getattr(rows, name) for name in ROW_ARGUMENTS}
         given = {n: v for n, v in given.items() if v is not None and accepts(estimator, n)}
         self._y, self._given = rows.y, given
         if get_config()["enable_metadata_routing"]:
             self._template = requesting_rows(estimator)
-            mapping = MethodMapping().add(caller="fit", callee="fit")
-            router = MetadataRouter("selector").add(model=self._template, method_mapping=mapping)
-            router.validate_metadata(method="fit", params=rows.params)
-            self._arguments = dict(
-                router.route_params(caller="fit", params=given | rows.params).model.fit
-            )
+            self._arguments = _routed(self._template, given, rows.params)
         else:
             self._template = clone(estimator)
             self._arguments = _by_step(estimator, given) | rows.params
-        model = steps_of(self._template)[-1]
-        if isinstance(model, LinearRegression) and getattr(model, "tol", None) == 1e-6:
-            model.tol = 1e-12  # The default silently drops columns that are on a smaller scale.
+        _make_safe(self._template)
 
     def fit(self, X: Any) -> Any:
         if not X.shape[1]:
@@ -124,19 +127,52 @@ class Fitter:
         if hasattr(model, "_fit_null"):
             model._fit_null(self._y, **self._given)
             return model
+        weights = self._given.get("sample_weight")
         if is_classifier(model):
-            dummy = DummyClassifier()
+            dummy, weights = DummyClassifier(), _with_class_weight(model, self._y, weights)
+        elif get_tags(model).estimator_type not in ("regressor", None):
+            raise ValueError(f"{type(model).__name__} has no model without columns.")
         elif isinstance(model, LinearRegression) and not model.fit_intercept:
             dummy = DummyRegressor(strategy="constant", constant=0.0)
         else:
             dummy = DummyRegressor()
-        return dummy.fit(np.empty((len(self._y), 0)), self._y, self._given.get("sample_weight"))
+        return dummy.fit(np.empty((len(self._y), 0)), self._y, weights)
+
+
+def _make_safe(template: Any) -> None:
+    """Change the settings that would spoil a search, and that are no part of the model."""
+    model = steps_of(template)[-1]
+    if isinstance(model, LinearRegression) and getattr(model, "tol", None) == 1e-6:
+        model.tol = 1e-12  # The default silently drops columns that are on a smaller scale.
+    for part in parts_of(template):
+        for name in ("copy", "copy_X"):
+            if getattr(part, name, None) is False:
+                setattr(part, name, True)  # It would write into the user's table.
+
+
+def _with_class_weight(model: Any, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+    class_weight = getattr(model, "class_weight", None)
+    if class_weight is None or y.ndim > 1:
+        return weights
+    weights = np.ones(len(y)) if weights is None else weights
+    if not isinstance(class_weight, str):
+        return weights * compute_sample_weight(class_weight, y)
+    _, labels = np.unique(y, return_inverse=True)
+    return weights / np.bincount(labels, weights)[labels]
+
+
+def _routed(estimator: Any, given: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that the estimator requests. It is an error if it has no use for `params`."""
+    mapping = MethodMapping().add(caller="fit", callee="fit")
+    router = MetadataRouter("selector").add(model=estimator, method_mapping=mapping)
+    router.validate_metadata(method="fit", params=params)
+    return dict(router.route_params(caller="fit", params=given | params).model.fit)
 
 
 def _by_step(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Name the arguments as a pipeline wants them without metadata routing."""
     if type(estimator) is not Pipeline:
-        return {name: value for name, value in given.items() if has_fit_parameter(estimator, name)}
+        return {name: value for name, value in given.items() if _fit_takes(estimator, name)}
     return {
         f"{step_name}__{name}": value
         for step_name, step in estimator.steps
@@ -156,7 +192,8 @@ def repeated_rows(weights: np.ndarray, consumer: str) -> np.ndarray:
 
 
 def takes_argument(function: Callable[..., Any], name: str) -> bool:
-    parameters = inspect.signature(function).parameters
+    """A scikit-learn scorer takes what its metric does."""
+    parameters = inspect.signature(getattr(function, "_score_func", function)).parameters
     return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
@@ -177,10 +214,7 @@ def has_converged(fitted: Any) -> bool:
     limit = getattr(model, "max_iter", None)
     # Boosting runs all its iterations by design.
     is_iterative = limit is not None and limit > 0 and "ensemble" not in type(model).__module__
-    if (
-        is_iterative
-        and getattr(model, "n_iter_", None) is not None
-        and np.max(model.n_iter_) >= limit
-    ):
+    n_iterations = getattr(model, "n_iter_", None)
+    if is_iterative and n_iterations is not None and np.max(n_iterations) >= limit:
         return False
     return bool(getattr(model, "converged_", True))

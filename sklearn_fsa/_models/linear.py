@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import (
     GammaRegressor,
@@ -48,6 +49,8 @@ def recognise(estimator: Any) -> LinearModel | None:
     """Describe a least-squares model or GLM, bare or after a scaler. Anything else is None."""
     *scalers, last = steps_of(estimator)
     model = _recognise_bare(last)
+    if model is not None and any(map(refuses_weights, [last, *scalers] if model.ridge else [last])):
+        model = replace(model, is_plain=False)
     if model is None or not scalers:
         return model
     scaler = scalers[0]
@@ -57,6 +60,14 @@ def recognise(estimator: Any) -> LinearModel | None:
     is_known = is_invariant or (model.intercept and type(scaler) is StandardScaler)
     is_plain = model.is_plain and is_known and type(scaler) in _SCALERS
     return replace(model, standardised=getattr(scaler, "with_std", True), is_plain=is_plain)
+
+
+def refuses_weights(step: Any) -> bool:
+    """Whether metadata routing has been told to keep `sample_weight` from this step's `fit`."""
+    if not (hasattr(step, "_metadata_request") and get_config()["enable_metadata_routing"]):
+        return False
+    requests = getattr(getattr(step._metadata_request, "fit", None), "requests", {})
+    return requests.get("sample_weight") not in (None, True)
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -77,19 +88,16 @@ def _recognise_bare(estimator: Any) -> LinearModel | None:
     if np.ndim(alpha):
         return None
     family = POISSON if isinstance(estimator, PoissonRegressor) else GAUSSIAN
-    return LinearModel(
-        GAMMA if isinstance(estimator, GammaRegressor) else family, ridge=alpha, **settings
-    )
+    family = GAMMA if isinstance(estimator, GammaRegressor) else family
+    return LinearModel(family, ridge=alpha, **settings)
 
 
 def _recognise_logistic(estimator: Any, settings: dict[str, Any]) -> LinearModel | None:
     penalty = getattr(estimator, "penalty", "l2")
     ridge = 0.0 if penalty is None else 1 / estimator.C
     has_lasso = penalty == "l1" or (penalty != "l2" and estimator.l1_ratio)
-    if (ridge and has_lasso) or getattr(estimator, "multi_class", "auto") not in (
-        "auto",
-        "deprecated",
-    ):
+    is_multinomial = getattr(estimator, "multi_class", "auto") in ("auto", "deprecated")
+    if (ridge and has_lasso) or not is_multinomial:
         return None
     if estimator.solver == "liblinear":  # It penalises the intercept too.
         settings["is_plain"] = False
@@ -129,9 +137,8 @@ def write_coefficients(fitted: Any, coef: np.ndarray, intercept: np.ndarray) -> 
 def _centre_and_scale(scaler: Any) -> tuple[Any, Any]:
     if isinstance(scaler, MinMaxScaler):
         return -scaler.min_ / scaler.scale_, 1 / scaler.scale_
-    centre = (
-        scaler.mean_ if getattr(scaler, "with_mean", False) else getattr(scaler, "center_", None)
-    )
+    is_centred = getattr(scaler, "with_mean", False)
+    centre = scaler.mean_ if is_centred else getattr(scaler, "center_", None)
     return 0.0 if centre is None else centre, 1.0 if scaler.scale_ is None else scaler.scale_
 
 

@@ -1,5 +1,6 @@
 """Turn the `scoring` and `cv` parameters into scorings that suit the estimator."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -17,7 +18,13 @@ from .._criteria.held_out import Fold, HeldOut, Scoring
 from .._data.rows import check_frequency_weights
 from .._data.table import listing
 from .._models.fitting import own_score
-from .._models.linear import is_maximum_likelihood, likelihood_model, recognise, steps_of
+from .._models.linear import (
+    is_maximum_likelihood,
+    likelihood_model,
+    recognise,
+    refuses_weights,
+    steps_of,
+)
 from .dataset import Dataset
 from .folds import make_folds
 
@@ -56,35 +63,30 @@ class ScoringReader:
 
     @property
     def has_likelihood(self) -> bool:
-        estimator = self.data.estimator
-        is_single = self.data.rows.y.ndim == 1 or likelihood_model(estimator) is not None
+        estimator, rows = self.data.estimator, self.data.rows
+        if rows.sample_weight is not None and refuses_weights(steps_of(estimator)[-1]):
+            return False
+        is_single = rows.y.ndim == 1 or likelihood_model(estimator) is not None
         return is_single and is_maximum_likelihood(estimator)
 
     @property
     def default_criterion(self) -> str:
         """Among many columns, AIC would select noise."""
-        units = self.data.units
-        widths = self.data.encoder.widths
-        n_columns = (
-            widths.sum()
-            - widths[units.columns_of(range(units.n_candidates, len(units.names)))].sum()
-        )
-        return (
-            "ebic" if self.is_size_free and n_columns > self.data.rows.total_weight / 2 else "aic"
-        )
+        units, widths = self.data.units, self.data.encoder.widths
+        fixed = units.columns_of(range(units.n_candidates, len(units.names)))
+        is_wide = widths.sum() - widths[fixed].sum() > self.data.rows.total_weight / 2
+        return "ebic" if self.is_size_free and is_wide else "aic"
 
     def _read_one(self, scoring: Any) -> Scoring:
         if scoring is None:
-            if (
-                not self.has_likelihood
-                or self.cv is not None
-                or (self.own_rows and not self.interactions)
-            ):
+            are_rows_comparable = self.interactions or not self.own_rows
+            if not (self.has_likelihood and self.cv is None and are_rows_comparable):
                 return replace(self._default_held_out(), is_gain=self.interactions)
             scoring = "interaction_pvalue" if self.interactions else self.default_criterion
         if isinstance(scoring, Criterion):
             return replace(self.criterion(scoring.name), penalty=scoring.penalty)
         if callable(scoring):
+            _refuse_bare_metric(scoring)
             known = next((name for name in METRICS if _is_scorer(scoring, name)), None)
             if known is None:
                 return self._held_out(_name_of(scoring), scorer=scoring)
@@ -163,11 +165,7 @@ class ScoringReader:
                 f"scoring={name!r} is for two classes, and y has {len(self._classes)}. Use "
                 "'roc_auc_ovr', 'neg_log_loss', 'balanced_accuracy' or 'f1_macro'."
             )
-        if (
-            metric is not None
-            and (name not in get_scorer_names() or metric.response in ("ranking", "probability"))
-            and self.data.rows.y.ndim == 1
-        ):
+        if metric is not None and self._has_no_scorer(name, metric):
             raise self._unsuitable(name)
         if name not in get_scorer_names():
             known = [*_CRITERIA, *METRICS, *get_scorer_names()]
@@ -178,6 +176,11 @@ class ScoringReader:
                 "scorers."
             )
         return self._held_out(name, scorer=get_scorer(name))
+
+    def _has_no_scorer(self, name: str, metric: Metric) -> bool:
+        """Whether scikit-learn cannot compute what we cannot either."""
+        reads_classes = metric.response in ("ranking", "probability")
+        return self.data.rows.y.ndim == 1 and (reads_classes or name not in get_scorer_names())
 
     def _can_measure(self, metric: Metric) -> bool:
         estimator, n_classes = self.data.estimator, len(self._classes)
@@ -201,6 +204,18 @@ class ScoringReader:
 
     def _default_held_out(self) -> HeldOut:
         """The first usual metric that is defined on enough of the folds, else the model's own."""
+        for name, metric in self._usual_metrics():
+            if self._can_measure(metric):
+                folds, n_folds = self._defined_folds(name), len(self._folds)
+                # A fold with one class is common, and is left out. One with one row is not.
+                if len(folds) >= (min(2, n_folds) if len(self._classes) else n_folds):
+                    return replace(self._held_out(name, metric), folds=folds)
+        last = steps_of(self.data.estimator)[-1]
+        if not hasattr(last, "score"):
+            raise ValueError(f"{last!r} has no score method, so scoring must be given.")
+        return self._held_out("score", scorer=own_score)
+
+    def _usual_metrics(self) -> list[tuple[str, Metric]]:
         model, last = recognise(self.data.estimator), steps_of(self.data.estimator)[-1]
         names = []
         if len(self._classes):
@@ -209,16 +224,11 @@ class ScoringReader:
             names = [_EXPLAINED[model.family.name], "neg_mean_squared_error"]
         elif getattr(type(last), "score", None) is RegressorMixin.score:
             names = ["r2", "neg_mean_squared_error"]
-        for name in names:
-            if self._can_measure(METRICS[name]):
-                folds = self._defined_folds(name)
-                if len(folds) >= min(2, len(self._folds)) and (
-                    len(self._classes) or len(folds) == len(self._folds)
-                ):
-                    return replace(self._held_out(name, METRICS[name]), folds=folds)
-        if not hasattr(last, "score"):
-            raise ValueError(f"{last!r} has no score method, so scoring must be given.")
-        return self._held_out("score", scorer=own_score)
+        metrics = {name: METRICS[name] for name in names}
+        scores_each_class = getattr(last, "decision_function_shape", "ovr") == "ovr"
+        if len(self._classes) > 2 and scores_each_class and not hasattr(last, "predict_proba"):
+            metrics["roc_auc_ovr"] = replace(METRICS["roc_auc_ovr"], response="ranking")
+        return list(metrics.items())
 
     def _held_out(self, name: str, metric: Metric | None = None, scorer: Any = None) -> HeldOut:
         rows, positive = self.data.rows, 1
@@ -226,16 +236,23 @@ class ScoringReader:
             positive = int(2 * rows.weights[rows.y == self._classes[1]].sum() <= rows.total_weight)
         elif metric is not None and metric.positive == "one":
             positive = int(self._classes.tolist()[0] != 1)
-        is_numeric = is_regressor(self.data.estimator)
-        return HeldOut(
-            name, self._folds, metric, scorer, positive, rows.y.std() if is_numeric else 1.0
-        )
+        spread = rows.y.std() if is_regressor(self.data.estimator) else 1.0
+        return HeldOut(name, self._folds, metric, scorer, positive, spread)
 
 
 def label_of(scoring: Scoring) -> str:
     """A gain is not the score that it is a gain in, so it has a name of its own."""
     is_gain = isinstance(scoring, HeldOut) and scoring.is_gain
     return f"{scoring.name}_gain" if is_gain else scoring.name
+
+
+def _refuse_bare_metric(scoring: Any) -> None:
+    modules = ("sklearn.metrics.", "sklearn_fsa.metrics")
+    if inspect.isfunction(scoring) and scoring.__module__.startswith(modules):
+        raise ValueError(
+            f"scoring={scoring.__name__} is a metric of y and predictions, and a scorer takes "
+            "(estimator, X, y). Give a scorer's name, or wrap it in sklearn.metrics.make_scorer."
+        )
 
 
 def _is_scorer(scorer: Any, name: str) -> bool:

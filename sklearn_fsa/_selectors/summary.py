@@ -1,5 +1,6 @@
 """A fitted selector as text."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,14 @@ def _coefficients(selector: Any) -> str:
     elif (found := read_coefficients(predictor, len(names))) is None:
         return ""
     coef, intercept = found
-    labels = getattr(selector, "classes_", ())
-    labels = ["coefficient"] if len(coef) == 1 else labels if len(labels) == len(coef) else None
+    labels = _output_labels(model, getattr(selector, "classes_", ()), len(coef))
     table = pd.DataFrame(np.vstack([intercept, coef.T]), ["(intercept)", *names], labels)
     return table.to_string(float_format="{:.6g}".format)
+
+
+def _output_labels(model: Any, classes: Any, n_outputs: int) -> Any:
+    if n_outputs == 1:
+        return ["coefficient"]
+    if hasattr(model, "decision_function_shape"):  # SVC has a row for each pair of classes.
+        return [f"{first} v {second}" for first, second in combinations(classes, 2)]
+    return classes if len(classes) == n_outputs else None

@@ -5,13 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
-from ..._criteria.families import GAUSSIAN
+from ..._criteria.families import BINOMIAL, GAUSSIAN
 from ..._criteria.formulas import Criterion, Sample, common_scale, press
 from ..._data.subsets import Subset, pack
 from ..._models.fitting import Fitter, call_model, has_converged, quietly
-from ..._models.linear import likelihood_model, recognise, steps_of
-from ..base import Note, Problem
+from ..._models.linear import LinearModel, likelihood_model, recognise, steps_of
+from ..base import Engine, Note, Problem
+from ..glm.engine import GLMEngine
 from ..least_squares.solve import leverages
 from ..redundancy import Span
 from .fits import Record, candidate_columns, respond
@@ -34,6 +36,8 @@ class TrainingFits:
         misfit = self._misfit(fitted, X, columns)
         loss = float(self._criterion.loss(sample, misfit, len(subset), coefficients, df))
         note = Note.NONE if has_converged(fitted) else Note.UNCONVERGED
+        if self._is_separated(subset):
+            note = Note.SEPARATED
         return Record(np.nan if loss == -np.inf else loss, misfit=misfit, df=df, note=note)
 
     @cached_property
@@ -47,6 +51,18 @@ class TrainingFits:
         if criterion.name in ("cp", "qicu"):
             sample = replace(sample, scale=criterion.scale or self._common_scale())
         return sample
+
+    def _is_separated(self, subset: Subset) -> bool:
+        """scikit-learn's solvers do not tell. It is a property of the data, whatever the link."""
+        if not is_classifier(self._problem.estimator):
+            return False
+        return self._logistic.evaluate(pack([subset]))["note"][0] == Note.SEPARATED
+
+    @cached_property
+    def _logistic(self) -> Engine:
+        problem, rows = self._problem, replace(self._problem.rows, offset=None)
+        plain = Problem(problem.estimator, problem.design, rows, Criterion("deviance"))
+        return GLMEngine(plain, LinearModel(BINOMIAL, self._span.has_intercept))
 
     def _fit(self, columns: np.ndarray) -> tuple[Any, Any]:
         if likelihood_model(self._problem.estimator) is None:
