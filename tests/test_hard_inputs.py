@@ -688,7 +688,7 @@ def test_what_is_no_table_of_numbers(select):
     X, y = frame()
     with pytest.raises(ValueError, match="Expected numbers in column 'b': it holds dates"):
         select(LinearRegression()).fit(X, y).predict(X.assign(b=pd.Timestamp("2020")))
-    with pytest.raises(ValueError, match="Expected numbers in column 'b'"):
+    with pytest.raises(TypeError, match="Expected numbers in column 'b'"):
         select(LinearRegression()).fit(X.assign(b=pd.interval_range(0, 100)), y)
     with warnings.catch_warnings(action="ignore"), pytest.raises(TypeError, match="LazyFrame of"):
         select(LinearRegression()).fit(pl.LazyFrame(X.to_dict("list")), y)

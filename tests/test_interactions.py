@@ -179,6 +179,13 @@ def test_the_default_for_other_models_is_the_gain_of_the_top_term(estimator):
         assert row.score == pytest.approx(gain.mean(), abs=1e-8)
 
 
+def test_a_pvalue_under_any_label_is_adjusted():
+    scoring = {"fit": "aic", "p": "interaction_pvalue"}
+    selector = ExhaustiveSelector(LinearRegression(), interactions=True, scoring=scoring)
+    results = selector.fit(*table("gaussian")).results_
+    np.testing.assert_allclose(results["adjusted_pvalue"], np.minimum(15 * results["p"], 1))
+
+
 def test_a_gain_is_labelled_as_one():
     X, y = table("gaussian")
     selector = ExhaustiveSelector(Ridge(), interactions=True, scoring=[None, "r2"]).fit(X, y)

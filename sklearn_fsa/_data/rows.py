@@ -49,9 +49,8 @@ class Rows:
             return np.asarray(values)[rows] if is_array and len(values) == len(self.y) else values
 
         params = {name: take(values) for name, values in self.params.items()}
-        return type(self)(
-            take(self.y), take(self.sample_weight), take(self.groups), take(self.offset), params
-        )
+        y, weights = take(self.y), take(self.sample_weight)
+        return type(self)(y, weights, take(self.groups), take(self.offset), params)
 
     @property
     def weights(self) -> np.ndarray:

@@ -163,9 +163,8 @@ class Schema:
         """The columns by name, each float64 or a category with the known levels."""
         chosen = range(len(self.names)) if columns is None else columns
         numeric = [column for column in chosen if column not in self.levels]
-        values: dict[int, Any] = dict(
-            zip(numeric, dense(self._numbers(table, numeric)).T, strict=True)
-        )
+        numbers = dense(self._numbers(table, numeric))
+        values: dict[int, Any] = dict(zip(numeric, numbers.T, strict=True))
         for column in self.levels.keys() & chosen:
             codes = self._codes(table, column)
             values[column] = pd.Categorical.from_codes(codes, self._declared(column))
@@ -241,13 +240,14 @@ class Schema:
 
 
 def _as_numbers(values: pd.Series) -> np.ndarray:
-    problem = "it holds dates or times"
-    if values.dtype.kind not in "mM":
-        try:
-            return values.to_numpy(dtype=np.float64, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            problem = str(error)
-    raise ValueError(f"Expected numbers in column {values.name!r}: {problem}. Convert or drop it.")
+    expected = f"Expected numbers in column {values.name!r}"
+    if values.dtype.kind in "mM":
+        raise ValueError(f"{expected}: it holds dates or times. Convert or drop it.")
+    try:
+        return values.to_numpy(dtype=np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:  # scikit-learn tells the two apart.
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{expected}: {error}. Convert or drop it.") from None
 
 
 def missing_values_error(names: list[str], remedy: str = "") -> ValueError:

@@ -78,9 +78,8 @@ class Units:
         place = {unit: position for position, unit in enumerate(order)}
         terms = hierarchy(tuple(sorted(place[unit] for unit in term)) for term in fixed)
         names, inputs = [self.names[u] for u in order], [self.inputs[u] for u in order]
-        return type(self)(
-            names, inputs, self.column_names, len(order) - len(is_fixed), tuple(terms)
-        )
+        n_candidates = len(order) - len(is_fixed)
+        return type(self)(names, inputs, self.column_names, n_candidates, tuple(terms))
 
 
 def hierarchy(terms: Iterable[Term]) -> list[Term]:
@@ -122,6 +121,7 @@ def find_column(feature: Any, columns: list[str], parameter: str, also: Sequence
 def _group_columns(
     columns: list[str], feature_groups: Any
 ) -> tuple[list[str], list[tuple[int, ...]]]:
+    """The units' names, and the positions of their columns."""
     if feature_groups is None:
         return columns, list(zip(range(len(columns))))
     groups = _named_groups(columns, feature_groups)

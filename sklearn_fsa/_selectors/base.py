@@ -160,16 +160,13 @@ class SubsetSelector(PredictingSelector):
     @contextmanager
     def _prepare(self, data: Dataset, monitor: Monitor) -> Iterator[Search]:
         has_fixed = bool(data.units.fixed_terms)
-        sizes = Sizes.read(
-            self.n_features_to_select, has_fixed=has_fixed, interactions=self._interacts
-        )
+        size = self.n_features_to_select
+        sizes = Sizes.read(size, has_fixed=has_fixed, interactions=self._interacts)
         reader = ScoringReader(data, self.cv, sizes.is_free, self._interacts, self._has_own_rows)
         scorings = self._read_scorings(reader)
         problem = self._problem(data, scorings)
         with ExitStack() as stack:
-            engines = [
-                self._engine(replace(problem, scoring=scoring), data) for scoring in scorings
-            ]
+            engines = [self._engine(replace(problem, scoring=each), data) for each in scorings]
             workers = [stack.enter_context(Workers(e, self.n_jobs, e.prefers)) for e in engines]
             scorers = dict(zip(reader.labels, (Scorer(w, monitor) for w in workers), strict=True))
             yield Search(data, self._space(sizes, problem, data), scorers, self._interacts)

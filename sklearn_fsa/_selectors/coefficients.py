@@ -17,6 +17,8 @@ from .dataset import Dataset
 from .encoder import Terms
 from .results import Search
 
+_NO_COEFFICIENTS = np.empty((1, 0)), np.full(1, np.nan)
+
 
 def read_bounds(
     lower: Any, upper: Any, data: Dataset, design: Design
@@ -78,26 +80,24 @@ def tabulate_coefficients(subsets: list[Subset], search: Search) -> dict[str, An
         return {}
     data, engine = search.data, search.scorer.engine
     if isinstance(engine, LinearEngine):
-        columns = engine.design.columns_of(pack(subsets))
-        orders = [np.argsort(row[row >= 0]) for row in columns]
-        fits = [
-            (coef[:, order], intercept)
-            for coef, intercept, order in zip(*engine.coefficients(columns), orders, strict=True)
-        ]
+        fits = _solve(engine, subsets)
     elif _refit(data, max(subsets, key=len)) is None:
         return {}
     else:
-        fits = [
-            _refit(data, subset) or (np.empty((1, 0)), np.full(1, np.nan)) for subset in subsets
-        ]
-    names = [data.encoder.terms(subset).names() for subset in subsets]
-    return {
-        "coef": [
-            dict(zip(each, map(_value, coef.T), strict=False))
-            for each, (coef, _) in zip(names, fits, strict=True)
-        ],
-        "intercept": [_value(intercept) for _, intercept in fits],
-    }
+        fits = [_refit(data, subset) or _NO_COEFFICIENTS for subset in subsets]
+    columns: dict[str, list[Any]] = {"coef": [], "intercept": []}
+    for subset, (coef, intercept) in zip(subsets, fits, strict=True):
+        names = data.encoder.terms(subset).names()
+        columns["coef"].append(dict(zip(names, map(_value, coef.T), strict=False)))
+        columns["intercept"].append(_value(intercept))
+    return columns
+
+
+def _solve(engine: LinearEngine, subsets: list[Subset]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each model's coefficients, in the order of the design's columns, and its intercept."""
+    columns = engine.design.columns_of(pack(subsets))
+    solutions = zip(columns, *engine.coefficients(columns), strict=True)
+    return [(coef[:, np.argsort(row[row >= 0])], intercept) for row, coef, intercept in solutions]
 
 
 def _refit(data: Dataset, subset: Subset) -> Any:

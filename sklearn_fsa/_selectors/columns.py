@@ -46,11 +46,9 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         if sparse.issparse(X):
             return table[:, columns].asformat(X.format)
         chosen = take_columns(table, columns)
-        return (
-            chosen.to_numpy(dtype=getattr(X, "dtype", object))
-            if isinstance(chosen, pd.DataFrame)
-            else chosen
-        )
+        if isinstance(chosen, pd.DataFrame):  # An array or list with text was read as a frame.
+            return chosen.to_numpy(dtype=getattr(X, "dtype", object))
+        return chosen
 
     def _read_new(self, X: Any) -> Table:
         check_is_fitted(self)
@@ -73,9 +71,8 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _forget_fit(self) -> None:
         """Leave nothing of an earlier fit, so that one that fails cannot pass for it."""
-        for name in [
-            name for name in vars(self) if name.endswith("_") and not name.startswith("_")
-        ]:
+        fitted = [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]
+        for name in fitted:
             delattr(self, name)
 
 

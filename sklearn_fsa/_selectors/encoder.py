@@ -97,9 +97,8 @@ class Terms:
         if self.encoder.form is not Form.CODED:
             return [schema.names[column] for column in self.inputs]
         names = schema.coded_names(self.inputs)
-        return distinct_names(
-            names + [":".join(names[c] for c in product) for product in self.products]
-        )
+        products = [":".join(names[c] for c in product) for product in self.products]
+        return distinct_names(names + products)
 
     def matrix(self, table: Table) -> Matrix:
         return append_products(self.encoder.columns(table, self.inputs), self.products)

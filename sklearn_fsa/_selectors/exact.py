@@ -63,9 +63,6 @@ class ExactSelector(SubsetSelector):
 
     def _describe_search(self) -> str:
         verdict = "proven the best" if self.optimal_ else "the best found"
-        count = (
-            f"{self.n_subsets_:,}"
-            if self.n_subsets_ < 10**15
-            else f"10^{math.log10(self.n_subsets_):.0f}"
-        )
-        return f"The first model is {verdict} of {count} subsets."
+        count = self.n_subsets_
+        spelled = f"{count:,}" if count < 10**15 else f"10^{math.log10(count):.0f}"
+        return f"The first model is {verdict} of {spelled} subsets."

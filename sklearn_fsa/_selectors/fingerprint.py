@@ -23,16 +23,12 @@ _HARMLESS = ("n_jobs", "verbose", "memory")
 def fingerprint(selector: Any, search: Search) -> str:
     data, space, problem = search.data, search.space, search.scorer.engine.problem
     scoring, rows, units = problem.scoring, data.rows, data.units
+    held_out: list[Any] = []
+    if isinstance(scoring, HeldOut):
+        held_out = [scoring.folds, scoring.scorer, scoring.is_gain]
     facts = [
         data.estimator,
-        [
-            scoring.name,
-            *(
-                [scoring.folds, scoring.scorer, scoring.is_gain]
-                if isinstance(scoring, HeldOut)
-                else []
-            ),
-        ],
+        [scoring.name, *held_out],
         [problem.target, rows.weights, rows.groups, rows.offset, rows.params],
         [units.names, units.inputs, units.fixed_terms],
         [space.low, space.high, space.required, space.repeats, search.interactions, problem.bounds],
@@ -62,9 +58,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, Mapping):
-        return sorted(
-            ([str(key), plain(item)] for key, item in value.items()), key=lambda pair: pair[0]
-        )
+        return [[str(key), plain(value[key])] for key in sorted(value, key=str)]
     if isinstance(value, partial):
         return plain([value.func, value.args, value.keywords])
     if not hasattr(value, "get_params"):

@@ -1,5 +1,6 @@
 """Split the rows once, so that every candidate sees the same folds."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -28,10 +29,8 @@ def make_folds(cv: Any, data: Dataset) -> list[Fold]:
     if hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
         folds = list(cv.split(data.table, rows.y, rows.groups))
     else:  # These number the rows as they were given.
-        numbers = np.arange(n_given)
-        given = [
-            (_among(numbers, train), _among(numbers, test)) for train, test in check_cv(cv).split()
-        ]
+        among = partial(_among, np.arange(n_given))
+        given = [(among(train), among(test)) for train, test in check_cv(cv).split()]
         folds = restrict_folds(given, np.flatnonzero(data.is_kept), n_given)
     if not folds:
         raise ValueError(

@@ -130,9 +130,8 @@ class GroupSubsetSelector(ExactSelector):
         problem = super()._problem(data, scorings)
         if self.lower_bounds is None and self.upper_bounds is None:
             return problem
-        return replace(
-            problem, bounds=read_bounds(self.lower_bounds, self.upper_bounds, data, problem.design)
-        )
+        bounds = read_bounds(self.lower_bounds, self.upper_bounds, data, problem.design)
+        return replace(problem, bounds=bounds)
 
     def _search(self, search: Search) -> Findings:
         findings = super()._search(search)

@@ -52,12 +52,12 @@ class InteractionSelector(SubsetSelector):
 
     def _record(self, findings: Findings, search: Search) -> None:
         super()._record(findings, search)
-        if "interaction_pvalue" in (self.scoring_, *search.scorers):
-            pvalues = self.results_[
-                "score" if self.scoring_ == "interaction_pvalue" else "interaction_pvalue"
-            ]
-            adjusted = np.minimum(pvalues * float(search.space.count(search.space.whole)), 1.0)
-            self.results_.insert(self.results_.shape[1] - 1, "adjusted_pvalue", adjusted)
+        for label, scorer in search.scorers.items():
+            if scorer.engine.problem.scoring.name == "interaction_pvalue":
+                pvalues = self.results_["score" if scorer is search.scorer else label]
+                adjusted = np.minimum(pvalues * float(search.space.count(search.space.whole)), 1.0)
+                self.results_.insert(self.results_.shape[1] - 1, "adjusted_pvalue", adjusted)
+                break
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

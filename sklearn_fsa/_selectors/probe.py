@@ -34,27 +34,27 @@ def choose_encoder(
     missing = schema.missing(table)
     is_linear = recognise(estimator) is not None or likelihood_model(estimator) is not None
     is_native = all(type(part).__module__.startswith("sklearn") for part in parts)
-    allows_nan = own_rows or get_tags(estimator).input_tags.allow_nan
-    allows_nan |= len(parts) > 1 and not is_linear
+    is_composite = len(parts) > 1
+    declares_nan = own_rows or get_tags(estimator).input_tags.allow_nan
+    allows_nan = declares_nan or bool(missing) or (is_composite and not is_linear)
 
     def encoder(form: Form) -> Encoder:
         # Other libraries refuse names such as race[white] and a:b.
         keeps_names = form is Form.CODED and has_names(table) and is_native
-        return Encoder(schema, units, form, keeps_names, allows_nan or bool(missing))
+        return Encoder(schema, units, form, keeps_names, allows_nan)
 
     def takes(form: Form) -> bool:
         return _fits(estimator, encoder(form), table, rows, missing)
 
     if isinstance(table, pd.DataFrame) and not (coded or own_rows or is_linear):
         reads_frames = any(isinstance(p, ColumnTransformer | FunctionTransformer) for p in parts)
-        reads_frames |= len(parts) > 1 and not is_native
+        reads_frames |= is_composite and not is_native
         if reads_frames and not (schema.levels or missing):
             return encoder(Form.RAW)
         if reads_frames or schema.levels:
             for form in filter(takes, (Form.RAW, Form.CATEGORIES)):
                 return encoder(form)
-    is_declared = own_rows or get_tags(estimator).input_tags.allow_nan
-    if missing and not is_declared and (is_linear or not takes(Form.CODED)):
+    if missing and not declares_nan and (is_linear or not takes(Form.CODED)):
         raise missing_values_error(missing, nan_remedy)
     return encoder(Form.CODED)
 
@@ -62,17 +62,13 @@ def choose_encoder(
 def _fits(estimator: Any, encoder: Encoder, table: Table, rows: Rows, missing: list[str]) -> bool:
     """Try a small part of the table that has its awkward columns and values."""
     names = encoder.schema.names
-    kinds = (
-        list(encoder.schema.levels),
-        [names.index(n) for n in missing[:_MOST_COLUMNS]],
-        range(len(names)),
-    )
+    incomplete = [names.index(name) for name in missing[:_MOST_COLUMNS]]
+    kinds = list(encoder.schema.levels), incomplete, range(len(names))
     columns = sorted({column for kind in kinds for column in kind[:_MOST_COLUMNS]})
     X = encoder.columns(table, columns)
     has_gap = np.asarray(pd.isna(dense(X))).any(axis=1)
-    strata = pd.DataFrame(
-        {"gap": has_gap, "label": rows.y if is_classifier(estimator) and rows.y.ndim == 1 else 0}
-    )
+    labels = rows.y if is_classifier(estimator) and rows.y.ndim == 1 else 0
+    strata = pd.DataFrame({"gap": has_gap, "label": labels})
     sample = np.flatnonzero(strata.groupby(["gap", "label"]).cumcount() < _MOST_ROWS)
     X = take_rows(X, sample)
     if isinstance(X, pd.DataFrame):

@@ -121,9 +121,10 @@ def _why_none(search: Search) -> Exception:
         return ValueError(
             "Every subset has a coefficient outside lower_bounds or upper_bounds. Widen them."
         )
+    has_own_rows = getattr(scorer.engine, "min_rows", None) is not None
     causes = ["as many coefficients as rows"]
     causes += ["a product that adds nothing to its lower terms"] * search.interactions
-    causes += ["fewer complete rows than min_nonmissing"] * search.data.encoder.allows_nan
+    causes += ["fewer complete rows than min_nonmissing"] * has_own_rows
     return ValueError(
         f"No model of {search.space.low} or more units is eligible on {len(problem.rows.y)} "
         f"samples: each has {', or '.join(causes)}. Lower n_features_to_select, or add rows."

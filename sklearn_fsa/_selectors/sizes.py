@@ -54,9 +54,8 @@ class Sizes:
                 stacklevel=2,
             )
             low, high = min(low, design.n_units), design.n_units
-        space = Space(
-            design.widths, max(low, len(required)), high, required=required, repeats=repeats
-        )
+        low = max(low, len(required))
+        space = Space(design.widths, low, high, required=required, repeats=repeats)
         if self.high is not None or not isinstance(scoring, Criterion):
             return space
         most = scoring.max_coefficients(problem.rows.total_weight, len(design.columns))
@@ -70,9 +69,8 @@ def is_at_cap(space: Space, subset: Subset) -> bool:
     """Whether the limit on coefficients leaves no room for another unit."""
     if space.max_width == np.inf or len(subset) == space.n_units:
         return False
-    return (
-        space.widths[list(subset)].sum() + np.delete(space.widths, subset).min() > space.max_width
-    )
+    narrowest_left = np.delete(space.widths, subset).min()
+    return space.widths[list(subset)].sum() + narrowest_left > space.max_width
 
 
 def _is_count(value: Any) -> bool:
