@@ -9,17 +9,34 @@ from .._criteria.formulas import Criterion
 from .._data.formula_terms import spell
 from .._data.scope import Scope
 from .._data.subsets import Subset, pack
+from .._engines.base import new_scores
 from .._search.ranking import best_first
 from .._search.scorer import Scorer, eligible_loss
 from .results import Findings, Search
 
+_RUN = 8
+_GRACE = 0.3  # Seconds past `max_time` in which the path may still be scored.
+
 
 def score_path(path: list[Subset], scorer: Scorer) -> np.ndarray:
     """Each model's record. An estimator that cannot fit the empty start has not failed."""
-    if scorer.engine.is_cheap or path[0]:
+    if scorer.engine.is_cheap:
+        return _score_from_the_end(path, scorer)
+    if path[0]:
         return scorer.final_scores(path)
     start = scorer.engine.evaluate(pack(path[:1]))
     return np.append(start, scorer.final_scores(path[1:])) if path[1:] else start
+
+
+def _score_from_the_end(path: list[Subset], scorer: Scorer) -> np.ndarray:
+    """In runs, since a batch costs as much as its widest model. The early ones may miss out."""
+    scores = new_scores(len(path))
+    for end in range(len(path), 0, -_RUN):
+        run = slice(max(end - _RUN, 0), end)
+        scores[run] = scorer.final_scores(path[run])
+        if run.start and scorer.monitor.remaining < -_GRACE and scorer.monitor.must_stop():
+            break
+    return scores
 
 
 def rank_path(path: list[Subset], scores: np.ndarray, scope: Scope, search: Search) -> Findings:
