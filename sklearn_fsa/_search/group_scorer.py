@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from functools import partial
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,7 @@ class CachedGroupScorer:
         self.judge: Judge = workers.shared
         self.failed: set[Subset] = set()
         self._workers, self._monitor, self._pace = workers, monitor, Pace()
-        self._best = -math.inf
+        self._best, self._averaging = -math.inf, Pace(size=16)
         n_units = self.judge.problem.design.n_units
         self._probabilities = BatchCache(self._predict, 2 * n_units)
         self._joined = BatchCache(self._join, n_units**2)
@@ -122,9 +123,13 @@ class CachedGroupScorer:
         return [gain for batch in batches for gain in self._noted(*batch).tolist()]
 
     def _average(self, pairs: list[Pair]) -> Iterator[float]:
-        for block in in_blocks(len(pairs), len(self.judge.is_tested), _BLOCK):
-            first, second = map(self.probabilities, zip(*pairs[block], strict=True))
-            yield from self.judge.gains((first + second) / 2).tolist()
+        groups = list(dict.fromkeys(chain.from_iterable(pairs)))
+        known = dict(zip(groups, self._probabilities.get(groups, np.empty(0)), strict=True))
+        # Sending the probabilities to another process would cost more than ranking them.
+        here = self._workers if self._workers.shares_memory else Workers(self.judge, 1, "threads")
+        for gains in here.in_batches(partial(_mean_gains, known), pairs, self._averaging):
+            self._monitor.count(0)
+            yield from gains
 
     def _run(
         self, function: Callable[[Judge, Members], np.ndarray], groups: list[Subset]
@@ -141,3 +146,11 @@ class CachedGroupScorer:
         self._best = np.fmax.reduce(gains, initial=self._best)
         self._monitor.best = float(self.judge.score(self._best))
         return gains
+
+
+def _mean_gains(known: dict[Subset, np.ndarray], judge: Judge, pairs: list[Pair]) -> list[float]:
+    gains = []
+    for block in in_blocks(len(pairs), len(judge.is_tested), _BLOCK):
+        means = np.array([(known[first] + known[second]) / 2 for first, second in pairs[block]])
+        gains += judge.gains(means).tolist()
+    return gains
