@@ -4,19 +4,24 @@ import json
 import os
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_worker
 from joblib import parallel_config
 from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_fsa as fsa
+from sklearn_fsa._data.rows import Rows
 
 from .oracle import MODELS, simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore:The empty model")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The empty model")]
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +61,9 @@ def n_tasks_run(client):
         fsa.ExhaustiveSelector(LinearRegression(), n_best=50),
         fsa.ExhaustiveSelector(LogisticRegression(), interactions=True, max_time=None),
         fsa.GroupSubsetSelector(MODELS["binomial"]),
+        fsa.StepwiseGAICSelector(DecisionTreeClassifier(max_depth=2, random_state=0), cv=2),
+        fsa.StepwiseGAICSelector(fsa.GAMLSSRegressor("BI"), scope="x0 + x1 + s(x2) + s(x3)"),
+        fsa.StepwiseGAICSelector(fsa.GAMLSSRegressor("BI"), cv=2),
     ],
 )
 def test_the_same_answer_as_one_process(client, selector):
@@ -64,7 +72,23 @@ def test_the_same_answer_as_one_process(client, selector):
     with parallel_config(backend="dask"):
         results = clone(selector).fit(X, y).results_
     assert n_tasks_run(client) > before
-    assert results.equals(selector.fit(X, y).results_)
+    # The last digits of a GAMLSS fit depend on the models that shared its batch.
+    is_exact = not isinstance(selector.estimator, fsa.GAMLSSRegressor)
+    tolerance = {"check_exact": True} if is_exact else {"rtol": 1e-10, "atol": 1e-8}
+    pd.testing.assert_frame_equal(results, selector.fit(X, y).results_, **tolerance)
+
+
+@pytest.mark.parametrize(
+    "model", [RandomForestClassifier(20), LogisticRegression(), DecisionTreeClassifier(max_depth=2)]
+)
+def test_the_same_phalanxes_as_one_process(client, model):
+    X, y = simulate("binomial", 150, 5, 0)
+    before, ensemble = n_tasks_run(client), fsa.PhalanxEnsembleClassifier(model, random_state=0)
+    with parallel_config(backend="dask"):
+        shared = clone(ensemble).fit(X, y)
+    assert n_tasks_run(client) > before
+    assert shared.summary() == ensemble.fit(X, y).summary()
+    assert (shared.predict_proba(X) == ensemble.predict_proba(X)).all()
 
 
 def test_inside_a_grid_search(client):
@@ -81,25 +105,29 @@ def test_inside_a_grid_search(client):
     assert score == grid.set_params(n_jobs=1).fit(X, y).best_score_
 
 
-class CountingScorer:
-    """It travels with the data, and counts its journeys."""
+@pytest.mark.parametrize(
+    ("estimator", "n_journeys"),
+    [
+        (fsa.FeasibleSolutionSelector(KNeighborsRegressor(), cv=2, random_state=0), 1),
+        (fsa.StepwiseGAICSelector(KNeighborsRegressor(), cv=2), 1),
+        (fsa.StepwiseGAICSelector(fsa.GAMLSSRegressor(), cv=2), 1),
+        # Once for the search, and once for the final fits.
+        (fsa.PhalanxEnsembleClassifier(GaussianNB(), merge_threshold=0, random_state=0), 2),
+    ],
+)
+def test_the_data_is_sent_once(client, estimator, n_journeys, monkeypatch):
+    X, y = simulate("binomial", 120, 6, 0)
+    journeys = []
 
-    n_pickled = 0
+    def counted(rows):
+        journeys.append(len(rows.y))
+        return vars(rows)
 
-    def __call__(self, fitted, X, y):
-        return fitted.score(X, y)
-
-    def __reduce__(self):
-        CountingScorer.n_pickled += 1
-        return CountingScorer, ()
-
-
-def test_the_data_is_sent_once(client):
+    monkeypatch.setattr(Rows, "__getstate__", counted, raising=False)
     before = n_tasks_run(client)
-    selector = fsa.FeasibleSolutionSelector(Ridge(), scoring=CountingScorer(), cv=2, random_state=0)
     with parallel_config(backend="dask"):
-        selector.fit(*simulate("gaussian", 60, 8, 0))
-    assert CountingScorer.n_pickled == 1
+        clone(estimator).fit(X, y)
+    assert journeys.count(len(y)) == n_journeys
     assert n_tasks_run(client) - before > 5
 
 

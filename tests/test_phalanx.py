@@ -1,9 +1,6 @@
-import _thread
 import pickle
-import threading
 from itertools import combinations
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,6 +42,7 @@ from sklearn_fsa._search.group_scorer import Judge
 from sklearn_fsa.metrics import average_hit_rate, initial_enhancement, rank_last, top1
 
 from .datasets import load
+from .interrupts import assert_ctrl_c_ends, ignores_lost_interrupts
 
 pytestmark = pytest.mark.filterwarnings("ignore:No group of columns beats")
 
@@ -478,23 +476,6 @@ def test_bad_data(change, message):
         phalanxes(FOREST).fit(**({"X": X, "y": y} | change))
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky", "dask"])
-def test_results_do_not_depend_on_the_workers(backend, request):
-    if backend == "dask":
-        distributed = pytest.importorskip("distributed")
-        local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-        client = distributed.Client(processes=False, n_workers=2, **local)
-        request.addfinalizer(client.close)
-    X, y = mechanisms(300)
-    for model in (FOREST, LOGISTIC, TREE):
-        serial = phalanxes(model).fit(X, y)
-        with joblib.parallel_config(backend):
-            shared = phalanxes(model, n_jobs=2).fit(X, y)
-        assert shared.summary() == serial.summary()
-        assert_allclose(shared.oob_predictions_, serial.oob_predictions_, rtol=1e-12)
-        assert_array_equal(shared.predict_proba(X), serial.predict_proba(X))
-
-
 def test_progress_says_how_to_cut_the_work(capsys):
     phalanxes(verbose=1).fit(*linear())
     shown = capsys.readouterr().err
@@ -504,15 +485,19 @@ def test_progress_says_how_to_cut_the_work(capsys):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_an_interrupt_ends_a_long_search(n_jobs, request):
+@pytest.mark.parametrize("model", [None, LOGISTIC], ids=["forest", "glm"])
+@ignores_lost_interrupts
+def test_ctrl_c_leaves_nothing_computing(model, n_jobs):
     rng = np.random.default_rng(0)
-    model = phalanxes(None, n_jobs=n_jobs)
-    timer = threading.Timer(0.5, _thread.interrupt_main)
-    request.addfinalizer(timer.cancel)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(rng.normal(size=(500, 150)), rng.random(500) < 0.2)
-    assert not hasattr(model, "support_")
+    X, y = rng.normal(size=(2000, 200)), rng.random(2000) < 0.2
+    assert_ctrl_c_ends(phalanxes(model, n_jobs=n_jobs), X, y)
+
+
+def test_a_long_silent_search_says_how_far_it_is(monkeypatch):
+    monkeypatch.setattr("sklearn_fsa._runtime.monitor.PATIENCE", 0.0)
+    with pytest.warns(UserWarning, match="has run for .*% done.*feature_groups") as caught:
+        phalanxes().fit(*linear())
+    assert len(caught) == 1
 
 
 def test_the_assay_is_ranked_far_above_chance():

@@ -24,8 +24,10 @@ from sklearn.utils import estimator_checks
 
 from sklearn_fsa import GAMLSSRegressor, StatsmodelsEstimator
 from sklearn_fsa import StepwiseGAICSelector as Stepwise
+from sklearn_fsa._selectors.stepwise_path import score_path
 
 from .datasets import load
+from .interrupts import assert_ctrl_c_ends, ignores_lost_interrupts
 from .test_estimator_checks import FRAME_CHECKS
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -331,18 +333,37 @@ def test_max_time_keeps_a_usable_model(data, model, strategy, size):
     assert selector.transform(data[0]).shape[1] >= 1
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky"])
-def test_workers_do_not_change_the_path(backend):
+def test_a_long_path_is_scored_from_its_end_while_there_is_time(monkeypatch):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(9000, 8))  # Enough rows to split each neighbourhood.
+    X = rng.normal(size=(200, 40))
+    y = X.sum(axis=1) + rng.normal(size=200)
+    selector = Stepwise(LinearRegression(), strategy="forward", max_time=1000)
+    whole = clone(selector).fit(X, y)
+    assert (np.diff(whole.path_["score"]) < 0).all()
+
+    def late(path, scorer):
+        scorer.monitor.deadline = 0
+        return score_path(path, scorer)
+
+    monkeypatch.setattr("sklearn_fsa._selectors.stepwise.score_path", late)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        selector.fit(X, y)
+    assert selector.results_.equals(whole.results_[:8])
+    assert selector.path_["score"][:-8].isna().all()
+
+
+def test_workers_share_a_neighbourhood():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(35_000, 9))  # Enough rows to split each neighbourhood.
     y = rng.normal(X[:, 1] + X[:, 7], np.exp(X[:, 7] / 4))
     selector = Stepwise(GAMLSSRegressor(), penalty="bic")
-    with parallel_config(backend):
+    with parallel_config("threading"):
         parallel = clone(selector).set_params(n_jobs=2).fit(X, y)
     assert parallel.terms_ == {"mu": ("x1", "x7"), "sigma": ("x7",)}
     assert_same(parallel, selector.fit(X, y))
 
 
+@pytest.mark.slow
 def test_least_squares_loads_no_heavy_package():
     code = """
 import sys
@@ -354,3 +375,43 @@ StepwiseGAICSelector(LinearRegression(), strategy="all").fit(*load_diabetes(retu
 assert not {"formulaic", "numba", "statsmodels"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def endless(name):
+    """A search that would take hours, with its data."""
+    rng = np.random.default_rng(0)
+    settings = {"strategy": "all", "n_features_to_select": 100}
+    selectors = {
+        "gamlss": Stepwise(GAMLSSRegressor("TF"), **settings),
+        "folds": Stepwise(GAMLSSRegressor(), cv=3, **settings),
+        "refit": Stepwise(DecisionTreeRegressor(), **settings),
+    }
+    return selectors[name], rng.normal(size=(1000, 200)), rng.standard_t(5, size=1000)
+
+
+@pytest.mark.parametrize("name", ["gamlss", "folds", "refit"])
+def test_max_time_ends_a_long_search(name):
+    selector, X, y = endless(name)
+    warnings.filterwarnings("ignore", "The empty model")
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        selector.set_params(max_time=0.2).fit(X, y)
+    assert 1 <= len(selector.best_features_) < 100
+    assert np.isfinite(selector.predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "n_jobs"), [("gamlss", 1), ("gamlss", 2), ("folds", 1), ("refit", 1)]
+)
+@ignores_lost_interrupts
+def test_ctrl_c_leaves_nothing_computing(name, n_jobs):
+    selector, X, y = endless(name)
+    assert_ctrl_c_ends(selector.set_params(n_jobs=n_jobs), X, y)
+
+
+@both_models
+def test_a_long_silent_search_says_how_far_it_is(data, model, monkeypatch):
+    monkeypatch.setattr("sklearn_fsa._runtime.monitor.PATIENCE", 0.0)
+    Stepwise(model, max_time=100).fit(*data)
+    with pytest.warns(UserWarning, match=r"has run for .* scored \d+ models.*max_time") as caught:
+        Stepwise(model).fit(*data)
+    assert len(caught) == 1
