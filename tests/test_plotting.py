@@ -23,6 +23,7 @@ from sklearn_fsa import (
     StepwiseGAICSelector,
     plotting,
 )
+from sklearn_fsa.plotting._base import label
 
 pyplot = pytest.importorskip("matplotlib.pyplot")
 
@@ -225,6 +226,7 @@ def test_stability_draws_on_given_axes_and_again():
     assert_legible(display)
 
 
+@pytest.mark.slow
 def test_importing_loads_neither_numba_nor_matplotlib():
     code = "import sys, sklearn_fsa.plotting; print({'numba', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
@@ -247,3 +249,8 @@ def test_misuse(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"sklearn-fsa\[plot\]"):
         plotting.SubsetsDisplay.from_estimator(fitted)
+
+
+def test_long_names_wrap_between_their_words():
+    assert label("hits_in_1986:runs batted in", 10) == "hits_in_\n1986:runs\nbatted in"
+    assert label("x" * 12, 10) == "x" * 9 + "\nxxx"

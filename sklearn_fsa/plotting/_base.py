@@ -1,7 +1,7 @@
 """What the displays share: figures, colours and legible labels."""
 
 import math
-import textwrap
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, Self
@@ -69,8 +69,13 @@ class Display(ABC):
 
 
 def label(name: Any, width: int = 34) -> str:
-    """A name as text that fits: wrapped, and never read as mathematics."""
-    return "\n".join(textwrap.wrap(str(name), width)).replace("$", r"\$")
+    """A name as text that fits: wrapped between its words, and never read as mathematics."""
+    lines = [""]
+    for word in re.findall(rf"[^\s_:]{{1,{width - 1}}}[\s_:]?|[\s_:]", str(name)):
+        if len(lines[-1] + word.rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(line.strip() for line in lines).replace("$", r"\$")
 
 
 def score_name(scoring: str) -> str:
