@@ -143,13 +143,8 @@ class LinearEngine(Engine):
         y, weights = self.problem.target[test], self.problem.rows.sample_weight
         scores = np.empty(len(columns))
         for block in in_blocks(len(columns), len(test) * solutions.coef.shape[1], 1 << 16):
-            predictor = self._predict(
-                self.training[fold],
-                test,
-                columns[block],
-                solutions.coef[block],
-                solutions.intercept[block],
-            )
+            coef, intercept = solutions.coef[block], solutions.intercept[block]
+            predictor = self._predict(self.training[fold], test, columns[block], coef, intercept)
             values = self.model.family.respond(predictor, scoring.metric.response)
             scores[block] = scoring.measure(y, values, None if weights is None else weights[test])
         return scores
@@ -166,9 +161,8 @@ class LinearEngine(Engine):
         needed, places = np.unique(columns, return_inverse=True)
         values = moments.standardised(needed, rows)
         offset = self.problem.rows.offset
-        predictor = intercept[:, :, None] + (
-            np.zeros(len(rows)) if offset is None else offset[rows]
-        )
+        offset = np.zeros(len(rows)) if offset is None else offset[rows]
+        predictor = intercept[:, :, None] + offset
         # Column by column, so that equal rows get equal sums, and ranking metrics see their tie.
         for j, place in enumerate(places.reshape(columns.shape).T):
             predictor += coef[:, :, j, None] * values[place, None]

@@ -34,9 +34,8 @@ class Moves:
         self.owners = design.owners[self.columns]
         self.dropped = np.zeros((*self.allowed.shape[:2], self.columns.shape[1]))
         """(B, D, k): 1 for the columns that each drop removes."""
-        self.dropped[:, :-1] = (members[..., None] == self.owners[:, None]) & (members >= 0)[
-            ..., None
-        ]
+        units = members[..., None]
+        self.dropped[:, :-1] = (units == self.owners[:, None]) & (units >= 0)
         widths = self.dropped.sum(axis=2)
         self.sizes_left = self.sizes[:, None] - (widths > 0)
         self.widths_left = np.count_nonzero(self.columns >= 0, axis=1)[:, None] - widths

@@ -42,9 +42,8 @@ class Exchanges:
             if self.add and size < space.high:
                 allowed[-1, :-1] = width + space.widths <= space.max_width
             if self.swap and size > space.low and width + space.widths.max() > space.max_width:
-                allowed[:-1, :-1] = (
-                    space.widths <= (space.max_width - width + space.widths[units])[:, None]
-                )
+                room = space.max_width - width + space.widths[units]
+                allowed[:-1, :-1] = space.widths <= room[:, None]
             else:
                 allowed[:-1, :-1] = self.swap
         if space.repeats:
@@ -59,9 +58,8 @@ class Exchanges:
     def best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
         moves: dict[Subset, Subset | None] = {}
         n_moves = [(len(state) + 1) * (self.space.n_units + 1) for state in states]
-        for batch in _batches(
-            states, n_moves, _MOST_SCREENED if scorer.engine.screens else _MOST_LISTED
-        ):
+        most = _MOST_SCREENED if scorer.engine.screens else _MOST_LISTED
+        for batch in _batches(states, n_moves, most):
             batch = self._still_moving(batch, scorer)
             screened = scorer.screen([Neighbourhood(state, self.allowed(state)) for state in batch])
             shortlists = dict(zip(batch, screened, strict=True))

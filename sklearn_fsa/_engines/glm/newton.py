@@ -158,12 +158,8 @@ def _objective(data: Data, work: _Work, columns: np.ndarray, beta: np.ndarray) -
     for j in range(len(columns)):
         for a in range(q):
             for b in range(q):
-                total += (
-                    data.penalty[columns[j]]
-                    * data.coupling[a, b]
-                    * beta[j * q + a]
-                    * beta[j * q + b]
-                )
+                ridge = data.penalty[columns[j]] * data.coupling[a, b]
+                total += ridge * beta[j * q + a] * beta[j * q + b]
     return total
 
 

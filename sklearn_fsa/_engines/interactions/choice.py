@@ -15,11 +15,8 @@ def build_expanded_engine(problem: Problem, *, interactions: bool, min_rows: int
         return build_engine(problem)
     model = plain_model(problem.estimator, problem.rows)
     is_least_squares = model is not None and model.family == GAUSSIAN and model.intercept
-    reads_rss = isinstance(scoring, Criterion) and scoring.misfit in (
-        "log_pvalue",
-        "deviance",
-        "rss",
-    )
+    misfit = scoring.misfit if isinstance(scoring, Criterion) else None
+    reads_rss = misfit in ("log_pvalue", "deviance", "rss")
     matrix = problem.design.matrix
     fits_densely = matrix.shape[0] * matrix.shape[1] <= max(matrix.size, 1 << 25)
     if interactions and is_least_squares and reads_rss and fits_densely:

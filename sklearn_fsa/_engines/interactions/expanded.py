@@ -90,9 +90,8 @@ class ExpandedEngine(Engine):
             for block in in_blocks(len(places), n_terms, most):
                 scores[places[block]] = self._evaluate_together([subsets[i] for i in places[block]])
         if self.problem.scoring.name == "ebic":
-            scores["loss"] += 2 * log_choose(
-                self.design.n_units, np.minimum(sizes_of(members), self.design.n_units)
-            )
+            n_units = self.design.n_units
+            scores["loss"] += 2 * log_choose(n_units, np.minimum(sizes_of(members), n_units))
         return scores
 
     def failure(self, subset: Subset) -> Exception | None:
@@ -106,20 +105,16 @@ class ExpandedEngine(Engine):
         if not self.tests_top_term:
             return engine.evaluate(pack(models))
         # The top term comes last.
-        full, reduced = np.split(
-            engine.evaluate(pack(models + [model[:-1] for model in models])), 2
-        )
+        lower = [model[:-1] for model in models]
+        full, reduced = np.split(engine.evaluate(pack(models + lower)), 2)
         if isinstance(self.problem.scoring, HeldOut):
             full["loss"] -= reduced["loss"]
             return full
         term_df = np.round(full["df"] - reduced["df"], 6)
         is_tested = np.isfinite(full["loss"] + reduced["loss"]) & (term_df > 0)
         loss = np.where(np.isnan(full["loss"] + reduced["loss"]), np.nan, np.inf)
-        before, after, term_df = (
-            reduced["misfit"][is_tested],
-            full["misfit"][is_tested],
-            term_df[is_tested],
-        )
+        before, after = reduced["misfit"][is_tested], full["misfit"][is_tested]
+        term_df = term_df[is_tested]
         if self.is_gaussian:
             residual_df = engine.problem.rows.total_weight - (full["df"][is_tested] - 1)
             loss[is_tested] = log_f_test(before, after, term_df, residual_df)
@@ -140,18 +135,15 @@ class ExpandedEngine(Engine):
         if gaps := [self.gaps[unit] for unit in self.gaps.keys() & subsets[0]]:
             kept = np.flatnonzero(~np.any(gaps, axis=0))
             if isinstance(scoring, HeldOut):
-                scoring = replace(
-                    scoring, folds=restrict_folds(scoring.folds, kept, len(problem.rows.y))
-                )
+                folds = restrict_folds(scoring.folds, kept, len(problem.rows.y))
+                scoring = replace(scoring, folds=folds)
         rows = problem.rows[kept]
-        is_too_few = rows.total_weight < (self.min_rows or 0) or (
-            gaps and len(np.unique(rows.y)) < 2
-        )
+        is_constant = bool(gaps) and len(np.unique(rows.y)) < 2
+        is_too_few = is_constant or rows.total_weight < (self.min_rows or 0)
         if is_too_few or (isinstance(scoring, HeldOut) and not scoring.folds):
             return None, numbered
-        return build_engine(
-            Problem(problem.estimator, self._expand(terms, kept), rows, scoring)
-        ), numbered
+        expanded = Problem(problem.estimator, self._expand(terms, kept), rows, scoring)
+        return build_engine(expanded), numbered
 
     def _expand(self, terms: list[Term], rows: Any) -> Design:
         design = self.design
@@ -171,10 +163,5 @@ class ExpandedEngine(Engine):
             ":".join(design.column_names[columns[c]] for c in p) for p in products
         ]
         widths = np.array([len(block) for block in blocks], dtype=np.intp)
-        return Design(
-            multiply(values, products),
-            np.arange(n_fixed, len(products)),
-            widths,
-            np.arange(n_fixed),
-            names,
-        )
+        fixed, candidates = np.split(np.arange(len(products)), [n_fixed])
+        return Design(multiply(values, products), candidates, widths, fixed, names)

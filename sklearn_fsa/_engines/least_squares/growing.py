@@ -60,11 +60,8 @@ def grow(
             _try_last_units(levels, depth, scratch, hits, limits[depth + 2], rss, extra)
         elif _may_reach(levels, depth, scratch, limits[depth + 1 :, extra], rss, room):
             is_last_level = depth + 1 == len(levels.rss)
-            if (
-                rank_later(levels, depth, unit, scratch) < _DOUBTFUL
-                or rss < _DOUBTFUL
-                or is_last_level
-            ):
+            least_left = rank_later(levels, depth, unit, scratch)
+            if least_left < _DOUBTFUL or rss < _DOUBTFUL or is_last_level:
                 return HANDED_BACK
             descend(levels, depth, unit, scratch)
             depth = levels.depth[0] = depth + 1

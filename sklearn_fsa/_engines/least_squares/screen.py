@@ -119,15 +119,12 @@ class CriterionScreen(Screen):
     ) -> Ranges:
         states, drops, places = np.unravel_index(np.flatnonzero(is_listed), is_listed.shape)
         rss, error = rss[states, drops, places], error[states, 0, places]
-        sizes, ranks = (
-            moves.sizes_left[states, drops] + (width > 0),
-            moves.widths_left[states, drops] + width,
-        )
+        sizes = moves.sizes_left[states, drops] + (width > 0)
+        ranks = moves.widths_left[states, drops] + width
         # Precise moves are ranked by their scores. The others get the benefit of every doubt.
         doubt = np.where(error < 1e-11 * rss, 0, 100 * error)
-        least, greatest = self.engine.loss_of_shares(
-            np.array([rss - doubt, rss + doubt]), sizes, ranks
-        )
+        ends = np.array([rss - doubt, rss + doubt])
+        least, greatest = self.engine.loss_of_shares(ends, sizes, ranks)
         return Ranges(states, drops, units[places], least, greatest)
 
 
@@ -151,19 +148,15 @@ class FoldScreen(Screen):
         unpenalised = None if engine.whole.is_full_rank else Fits([engine.whole], moves)
         longest = self._lengths[:, moves.columns].max(axis=2, initial=0) + self._lengths[:, -1:]
         longest = longest[..., None, None]
-        known = [
-            self._judge(
-                self._nothing, residuals.of_y, fits.error * longest, moves.allowed[:, :, -1:]
-            )
-        ]
-        for whole, train, test in (
-            zip(self._whole, self._on_training, self._on_testing, strict=True) if adds else ()
-        ):
+        only_drops = moves.allowed[:, :, -1:]
+        known = [self._judge(self._nothing, residuals.of_y, fits.error * longest, only_drops)]
+        additions = zip(self._whole, self._on_training, self._on_testing, strict=True)
+        for whole, train, test in additions if adds else ():
             coef, _, error = fits.add(train)
             error = error * np.maximum(longest, test.gram.max(axis=(2, 3))[:, :, None])
-            overall = error.sum(axis=0) + (
-                0 if unpenalised is None else unpenalised.add(whole)[2][0]
-            )
+            overall = error.sum(axis=0)
+            if unpenalised is not None:
+                overall += unpenalised.add(whole)[2][0]
             is_listed = _settle(moves, whole.units, overall, is_open)
             known.append(self._judge(whole.units, residuals.squares(test, coef), error, is_listed))
         return known, is_sure if unpenalised is None else is_sure & unpenalised.is_sure

@@ -67,14 +67,11 @@ def fit(
         add_to_diagonal(gram, ridge[block])
         pivots = factor(gram)
         fits.rss[block] = pivots[-1]
-        is_doubtful[block] = (
-            pivots[:-1].min(axis=0, initial=1) * np.maximum(pivots[-1], 0) < _DOUBTFUL
-        )
+        smallest = pivots[:-1].min(axis=0, initial=1)
+        is_doubtful[block] = smallest * np.maximum(pivots[-1], 0) < _DOUBTFUL
         if coef:
             fits.coef[block] = substitute_back(gram)
-    doubtful = np.flatnonzero(is_doubtful)
-    for block in in_blocks(len(doubtful), _vector_cost(moments, width)) if len(doubtful) else ():
-        rows = doubtful[block]
+    for rows in _in_vector_blocks(is_doubtful, moments, width):
         lengths = None if units is None or not coef else units[columns[rows]]
         fits.rss[rows], fits.coef[rows] = _fit_vectors(
             moments.vectors(with_y[rows]), ridge[rows], lengths
@@ -91,9 +88,12 @@ def substitute_back(lower: np.ndarray) -> np.ndarray:
     return coef.T
 
 
-def _vector_cost(moments: Moments, width: int) -> int:
+def _in_vector_blocks(is_chosen: np.ndarray, moments: Moments, width: int) -> list[np.ndarray]:
+    """The chosen models' places, in blocks whose vectors fit in a temporary array."""
+    if not len(chosen := np.flatnonzero(is_chosen)):
+        return []
     length = min(len(moments.rows), moments.p + 1) if moments.is_tall else len(moments.rows)
-    return (width + 1) * (length + width)
+    return [chosen[block] for block in in_blocks(len(chosen), (width + 1) * (length + width))]
 
 
 def _triangles(vectors: np.ndarray, ridge: np.ndarray) -> Any:
@@ -134,11 +134,7 @@ def spans(moments: Moments, design: Design, columns: np.ndarray) -> tuple[np.nda
         gram = moments.gram_blocks(columns[block])
         add_to_diagonal(gram, is_padding[block])
         is_doubtful[block] = factor(gram).min(axis=0) < _DOUBTFUL
-    doubtful = np.flatnonzero(is_doubtful)
-    for block in (
-        in_blocks(len(doubtful), _vector_cost(moments, columns.shape[1])) if len(doubtful) else ()
-    ):
-        rows = doubtful[block]
+    for rows in _in_vector_blocks(is_doubtful, moments, columns.shape[1]):
         triangles = _triangles(moments.vectors(columns[rows]), is_padding[rows].astype(float))
         _, values, right = np.linalg.svd(triangles)
         is_null = values < NEGLIGIBLE

@@ -119,11 +119,8 @@ class Fits:
         else:
             coef, pivots = _solve_blocks(among, with_y)
         rss = self.residuals.of_y - np.einsum("...iu,...iu->...u", coef, with_y)
-        return (
-            coef,
-            rss,
-            np.where(pivots > DOUBTFUL, self.error + self._error_per_pivot / pivots, np.inf),
-        )
+        error = np.where(pivots > DOUBTFUL, self.error + self._error_per_pivot / pivots, np.inf)
+        return coef, rss, error
 
     def gains(self, singles: Additions) -> np.ndarray:
         """What adding each column saves in the first fold, (B, U). It is infinite if in doubt."""

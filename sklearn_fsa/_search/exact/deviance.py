@@ -86,19 +86,14 @@ class DevianceWalk:
     def _may_enter(self, nodes: _Nodes, limits: np.ndarray) -> np.ndarray:
         """Dropping d units leaves a deviance of at least the d-th smallest floor."""
         floors = np.sort(np.where(nodes.free, nodes.floors, np.nan), axis=1)
-        sizes = (
-            (nodes.forced | nodes.free).sum(axis=1, keepdims=True) - 1 - np.arange(floors.shape[1])
-        )
-        return (floors <= limits[sizes]).any(axis=1)
+        largest = (nodes.forced | nodes.free).sum(axis=1, keepdims=True)
+        return (floors <= limits[largest - 1 - np.arange(floors.shape[1])]).any(axis=1)
 
     def _expand(self, nodes: _Nodes, limits: np.ndarray, top: TopList) -> None:
         places = np.argsort(np.argsort(np.where(nodes.free, -nodes.floors, np.inf), axis=1), axis=1)
         parents, dropped = np.nonzero(nodes.free)
-        nodes, place, floor = (
-            nodes.take(parents),
-            places[parents, dropped, None],
-            nodes.floors[parents, dropped],
-        )
+        place, floor = places[parents, dropped, None], nodes.floors[parents, dropped]
+        nodes = nodes.take(parents)
         children = _Nodes(
             nodes.forced | (places[parents] < place),
             nodes.free & (places[parents] > place),

@@ -46,10 +46,8 @@ class ExactSearch:
             self._save(now=True)
             self._find_incumbents()
         self._work()
-        if (
-            not (len(self.top.scores) or self.pending or self.top.allows_redundant)
-            and self.top.saw_redundant
-        ):
+        found_nothing = not (len(self.top.scores) or self.pending)
+        if found_nothing and self.top.saw_redundant and not self.top.allows_redundant:
             # No subset of an allowed size is free of redundant units.
             self.top.allows_redundant, self.pending = True, [self.space.whole]
             self._work()
@@ -122,11 +120,7 @@ class ExactSearch:
 
     def _round(self, seconds: float) -> None:
         workers, top = self.scorer.workers, self.top
-        is_shared = seconds > 0 and workers.are_worthwhile(
-            self._pace.seconds_each
-            * min(self.n_subsets - top.n_evaluations, 10**9)
-            * (self._pace.seconds_each > 1e-4)
-        )
+        is_shared = seconds > 0 and workers.are_worthwhile(self._seconds_ahead())
         shares = self._deal(workers.n_workers) if is_shared else [self.pending]
         keeps_walks = workers.shares_memory or not is_shared
         tasks = [
@@ -136,9 +130,7 @@ class ExactSearch:
             # Walks change as they go, so an interrupt saves this instead.
             self._saved = top.fork(), as_boxes(self.pending)
         done = (
-            list(workers.run(explore, tasks))
-            if is_shared
-            else [workers.run_here(explore, tasks[0])]
+            list(workers.run(explore, tasks)) if is_shared else [workers.run_here(explore, *tasks)]
         )
         before = top.n_evaluations
         for task in done:
@@ -152,18 +144,20 @@ class ExactSearch:
             self.scorer.report(top.scores["loss"][0])
         self.monitor.count(top.n_evaluations - before)
 
+    def _seconds_ahead(self) -> float:
+        """Only slow models are sure to take long, since bounds may yet skip the quick ones."""
+        each = self._pace.seconds_each
+        return each * min(self.n_subsets - self.top.n_evaluations, 10**9) if each > 1e-4 else 0.0
+
     def _deal(self, n_shares: int) -> list[list[Box | Walk]]:
         pending = self.pending
         if len(pending) < 2 * n_shares:
             boxes = as_boxes(pending)
-            while len(boxes) < 8 * n_shares:
-                largest = max(
-                    range(len(boxes)),
-                    key=lambda place: self.space.count(boxes[place]),
-                    default=None,
-                )
-                if largest is None or self.space.count(boxes[largest]) <= 1:
+            while 0 < len(boxes) < 8 * n_shares:
+                counts = list(map(self.space.count, boxes))
+                if max(counts) <= 1:
                     break
+                largest = counts.index(max(counts))
                 boxes[largest : largest + 1] = self.space.split(boxes[largest])[::-1]
             pending = [*boxes]
         return [pending[::-1][share::n_shares][::-1] for share in range(n_shares)]

@@ -52,9 +52,8 @@ class TopList:
         if self.per_size:
             by_size = np.argsort(sizes, kind="stable")
             places = np.empty(len(order), np.intp)
-            places[by_size] = np.arange(len(order)) - np.searchsorted(
-                sizes[by_size], sizes[by_size]
-            )
+            firsts = np.searchsorted(sizes[by_size], sizes[by_size])
+            places[by_size] = np.arange(len(order)) - firsts
         else:
             places = np.arange(len(order))
         kept = order[places < self.n_best]
