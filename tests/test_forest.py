@@ -42,6 +42,7 @@ def assert_same_mean(ours, theirs):
     assert np.all(np.abs(np.mean(ours, axis=0) - np.mean(theirs, axis=0)) <= 3 * error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.04, 0.5], ids=["rare", "balanced"])
 def test_mean_out_of_bag_score_is_scikit_learns(rate):
     X, y = simulate(rate)
@@ -81,6 +82,7 @@ def test_each_tree_is_scikit_learns_on_the_same_bag(settings, n_columns, kind, r
     assert_allclose(engine.held_out(pack([range(n_columns)]))[0], expected, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

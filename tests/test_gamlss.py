@@ -152,6 +152,7 @@ def test_units_of_a_column_do_not_matter(air, formula, scale, shift):
     assert_allclose(changed.predict(other), plain.predict(X), rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["NO", "GA", "TF", "BCT"])
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_units_of_y_only_shift_the_deviance(family, scale):

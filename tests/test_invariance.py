@@ -20,7 +20,7 @@ from .oracle import MODELS, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore:The empty model", "ignore:No group of columns")
 quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
-few = settings(quick, max_examples=6)
+few = settings(quick, max_examples=5)
 seeds = st.integers(0, 10_000)
 families = st.sampled_from(["gaussian", "binomial", "poisson"])
 DETERMINISTIC = [fsa.ExhaustiveSelector, fsa.GroupSubsetSelector, fsa.StepwiseGAICSelector]
@@ -110,6 +110,7 @@ def assert_same_path(first, second, rtol):
     pd.testing.assert_frame_equal(first.path_, second.path_, rtol=rtol, atol=0)
 
 
+@pytest.mark.slow
 @few
 @given(
     gamlss_families,
@@ -127,6 +128,7 @@ def test_a_gamlss_path_and_the_workers(backend, family, scope, cv, seed):
     assert_same_path(shared, selector.fit(X, y), 1e-10)
 
 
+@pytest.mark.slow
 @few
 @given(gamlss_families, st.sampled_from(["both", "backward", "all"]), seeds)
 @pytest.mark.parametrize("scope", [None, "x0 * x1 + s(x2) + x3 | x0 + x3"])

@@ -484,6 +484,7 @@ def test_progress_says_how_to_cut_the_work(capsys):
     assert "100.00% done, best score" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("model", [None, LOGISTIC], ids=["forest", "glm"])
 @ignores_lost_interrupts
@@ -500,6 +501,7 @@ def test_a_long_silent_search_says_how_far_it_is(monkeypatch):
     assert len(caught) == 1
 
 
+@pytest.mark.slow
 def test_the_assay_is_ranked_far_above_chance():
     model = phalanxes(RandomForestClassifier(100)).fit(*load("bn_train", "y"))
     X, y = load("bn_test", "y")

@@ -112,6 +112,7 @@ def plain_search(X, y, family, offered, strategy):
         scores.append(rivals[model])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "family", "seed"),
     [("forward", "WEI", 0), ("backward", "LOGNO", 1), ("both", "GA", 2), ("all", "IG", 3)],
@@ -129,6 +130,7 @@ def test_path_is_that_of_refitting(strategy, family, seed):
     assert selector.estimator_.get_params()["method"] == "rs"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["NO", "GA", "IG", "NBI", "ZIP", "BI"])
 def test_screening_changes_no_move(family, monkeypatch):
     rng = np.random.default_rng(0)
@@ -220,6 +222,7 @@ def test_linear_strategies_run_first_and_move_no_smooth(curved):
         moves("forward.linear", n_features_to_select=3)
 
 
+@pytest.mark.slow
 def test_smooths_predict():
     X, y = load("air", "Ozone")
     selector = StepwiseGAICSelector(GAMLSSRegressor("GA"), scope=AIR_SCOPE, penalty=2)

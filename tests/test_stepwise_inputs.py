@@ -352,6 +352,7 @@ def test_a_long_path_is_scored_from_its_end_while_there_is_time(monkeypatch):
     assert selector.path_["score"][:-8].isna().all()
 
 
+@pytest.mark.slow
 def test_workers_share_a_neighbourhood():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(35_000, 9))  # Enough rows to split each neighbourhood.
@@ -389,6 +390,7 @@ def endless(name):
     return selectors[name], rng.normal(size=(1000, 200)), rng.standard_t(5, size=1000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gamlss", "folds", "refit"])
 def test_max_time_ends_a_long_search(name):
     selector, X, y = endless(name)
@@ -399,6 +401,7 @@ def test_max_time_ends_a_long_search(name):
     assert np.isfinite(selector.predict(X)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "n_jobs"), [("gamlss", 1), ("gamlss", 2), ("folds", 1), ("refit", 1)]
 )

@@ -109,6 +109,7 @@ def confounded(seed):
     return X, 3 * z.sum(axis=1) + rng.normal(size=40)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("effect", [0, 0.5, 3])
 def test_beyond_continuous_fixed_features_it_matches_the_partial_f_test(effect):
     X, y = confounded(1)
@@ -238,7 +239,7 @@ def test_searches_that_were_cut_short_are_reported():
         selection_stability(FeasibleSolutionSelector(OLS, max_time=0), *planted(), n_resamples=2)
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.parametrize("backend", ["threading", pytest.param("loky", marks=pytest.mark.slow)])
 def test_a_seed_fixes_the_result_whatever_the_workers(backend):
     X, y = planted(effect=0.3)
     selector, X = best(model=ExtraTreeRegressor(max_depth=2), cv=2), sparse.csr_array(X)
