@@ -1,12 +1,16 @@
 """The exact selectors against brute force."""
 
+import pickle
+
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 
-from sklearn_fsa import ExhaustiveSelector, GroupSubsetSelector
-from sklearn_fsa._search.exact import explore
+from sklearn_fsa import ExhaustiveSelector, GroupSubsetSelector, StatsmodelsEstimator
+from sklearn_fsa._runtime.parallel import Workers
+from sklearn_fsa._search.exact import deviance, explore, search
 
 from .oracle import MODELS, assert_top, criterion, every_subset, rss, simulate, singles
 
@@ -83,6 +87,51 @@ def test_glm_pruning_equals_enumeration(family, seed, monkeypatch):
     X, y, weights, settings = awkward_problem(family, 10, seed, n_rows=150)
     selector = ExhaustiveSelector(MODELS[family], scoring=LIKELIHOOD[seed // 2], **settings)
     assert_pruning_is_exact(selector, monkeypatch, X, y, weights)
+
+
+@pytest.mark.filterwarnings("ignore:The best model shows separation")
+@pytest.mark.parametrize("seed", [2, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("family", "model", "settings"),
+    [
+        ("binomial", sm.Probit, None),
+        ("multinomial", sm.MNLogit, None),
+        ("poisson", sm.GLM, {"family": sm.families.NegativeBinomial(alpha=0.5)}),
+        ("gamma", sm.PHReg, None),
+    ],
+)
+def test_pruning_refits_equals_enumeration(family, model, settings, seed, monkeypatch):
+    X, y, _, chosen = awkward_problem(family, 7, seed, n_rows=48)
+    y = np.c_[y, np.arange(48) % 4 > 0] if model is sm.PHReg else y
+    estimator = StatsmodelsEstimator(model, model_params=settings)
+    selector = ExhaustiveSelector(estimator, scoring=LIKELIHOOD[seed % 4], **chosen)
+    selector.set_params(n_features_to_select=(0, 7), n_best=2, per_size=False)
+    assert_pruning_is_exact(selector, monkeypatch, X, y)
+
+
+def test_pruning_skips_most_refits():
+    selector = ExhaustiveSelector(StatsmodelsEstimator(sm.Probit), scoring="bic", n_best=1)
+    assert selector.fit(*simulate("binomial", 500, 12, 0)).n_evaluations_ < 2**12 / 8
+
+
+def test_a_deviance_walk_goes_on_in_another_process(monkeypatch):
+    """Each task has time for one fit, which is too little to open a box."""
+    X, y = simulate("binomial", 200, 12, 0)
+    selector = ExhaustiveSelector(MODELS["binomial"], n_best=2)
+    expected = selector.fit(X, y).results_["features"].tolist()
+    monkeypatch.setattr(deviance, "_WORK", 0)
+    monkeypatch.setattr(search, "SLICE", 1e-9)
+    monkeypatch.setattr(Workers, "are_worthwhile", lambda *_: True)
+    monkeypatch.setattr(Workers, "shares_memory", False)
+    monkeypatch.setattr(
+        Workers,
+        "run",
+        lambda self, function, tasks: [
+            function(self.shared, pickle.loads(pickle.dumps(task))) for task in tasks
+        ],
+    )
+    assert selector.set_params(n_jobs=2, max_time=20).fit(X, y).optimal_
+    assert selector.results_["features"].tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(8))

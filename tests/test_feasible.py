@@ -1,7 +1,10 @@
 """The swap search."""
 
+import time
+
 import numpy as np
 import pytest
+from sklearn.datasets import load_diabetes
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeRegressor
@@ -152,6 +155,21 @@ def test_the_first_start_is_forward_selection(estimator):
     )
     forward = SequentialFeatureSelector(estimator, n_features_to_select=2).fit(X, y)
     assert selector.starts_["start"][0] == tuple(forward.get_feature_names_out())
+
+
+@pytest.mark.filterwarnings("ignore:The search reached max_time")
+@pytest.mark.parametrize("max_time", [0, 0.12])
+def test_a_start_is_not_given_up_for_a_worse_subset_when_time_runs_out(max_time):
+    def slow(model, X, y):
+        time.sleep(0.05)
+        return model.score(X, y)
+
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    settings = {"n_features_to_select": 2, "initial_features": ["bmi", "s5"], "n_starts": 1}
+    selector = FeasibleSolutionSelector(
+        LinearRegression(), scoring=slow, cv="train", max_time=max_time, **settings
+    )
+    assert selector.fit(X, y).best_features_ == ("bmi", "s5")
 
 
 def test_default_starts_follow_the_engine():

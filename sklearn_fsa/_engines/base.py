@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
+from .._criteria.formulas import Criterion
 from .._criteria.held_out import Scoring
 from .._data.design import Design
 from .._data.rows import Rows
@@ -157,3 +158,34 @@ class Engine(ABC):
     def tolerance(self, loss: Any) -> Any:
         """How far from `loss` another loss may be and still tie with it."""
         return 1e-10 * np.maximum(np.abs(loss), self.magnitude)
+
+
+class BoundedEngine(Engine):
+    """An engine whose models may bound the misfit of their subsets."""
+
+    @property
+    def has_bounds(self) -> bool:
+        """Whether adding columns is certain not to raise this problem's misfit."""
+        scoring = self.problem.scoring
+        return isinstance(scoring, Criterion) and scoring.misfit in ("deviance", "rss")
+
+    @property
+    @abstractmethod
+    def is_full_rank(self) -> bool:
+        """Whether all the columns are known to be independent."""
+
+    @abstractmethod
+    def largest_misfit(self, loss: Any, sizes: Any, ranks: Any) -> np.ndarray:
+        """The misfit above which a model with at least these `ranks` has more than this loss."""
+
+    def evaluate_with_floors(
+        self, members: Members, dropped: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each model's record, and the least misfit without each of its `dropped` units (B, D).
+
+        Dropping -1 is dropping nothing. A fit that may have stopped short has floors of -inf.
+        """
+        scores = self.evaluate(members)
+        is_sure = (scores["note"] == Note.NONE) & ~np.isnan(scores["loss"])
+        floors = np.where(is_sure & np.isfinite(scores["misfit"]), scores["misfit"], -np.inf)
+        return scores, np.broadcast_to(floors[:, None], dropped.shape)

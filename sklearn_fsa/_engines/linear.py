@@ -10,7 +10,7 @@ from .._criteria.formulas import Criterion, Sample
 from .._criteria.held_out import HeldOut
 from .._data.subsets import Members, sizes_of
 from .._models.linear import LinearModel
-from .base import Engine, Note, Problem, new_scores
+from .base import BoundedEngine, Note, Problem, new_scores
 from .least_squares.moments import Moments, in_blocks, remove_large_means
 from .least_squares.solve import spans
 
@@ -25,7 +25,7 @@ class Solutions(NamedTuple):
     note: Any = Note.NONE
 
 
-class LinearEngine(Engine):
+class LinearEngine(BoundedEngine):
     def __init__(self, problem: Problem, model: LinearModel) -> None:
         super().__init__(problem)
         self.model = model
@@ -71,6 +71,10 @@ class LinearEngine(Engine):
             scores["loss"][problem.breaks_bounds(columns, coef)] = np.inf
         return scores
 
+    @property
+    def is_full_rank(self) -> bool:
+        return self.whole.is_full_rank
+
     @cached_property
     def sample(self) -> Sample:
         n_intercepts = self.model.intercept * self.n_predictors
@@ -101,7 +105,6 @@ class LinearEngine(Engine):
         return loss
 
     def largest_misfit(self, loss: Any, sizes: Any, ranks: Any) -> np.ndarray:
-        """The inverse of `judge`."""
         criterion = self.problem.scoring
         assert isinstance(criterion, Criterion)
         return criterion.largest_misfit(self.sample, loss, sizes, *self.count_parameters(ranks))

@@ -85,6 +85,9 @@ class Exchanges:
         losses = np.concatenate([shortlist.loss for shortlist in shortlists])
         if len(unknown := np.flatnonzero(np.isnan(losses))):
             everyone = [subset for subsets in rivals for subset in subsets]
+            # Staying put is scored first, so that a move has its measure if time runs out.
+            staying = np.cumsum([len(subsets) for subsets in rivals]) - 1
+            unknown = unknown[np.argsort(~np.isin(unknown, staying), kind="stable")]
             losses[unknown] = scorer.losses([everyone[place] for place in unknown.tolist()])
         remaining = iter(losses.tolist())
         each = [list(islice(remaining, len(subsets))) for subsets in rivals]
@@ -97,6 +100,10 @@ class Exchanges:
     def _choose(
         self, subset: Subset, rivals: list[Subset], losses: list[float], scorer: Scorer
     ) -> Subset | None:
+        if scorer.monitor.stopped and self.space.contains(pack([subset]))[0]:
+            own = dict(zip(rivals, losses, strict=True)).get(subset, math.inf)
+            if own == math.inf:
+                return None
         if (least := min(losses, default=math.inf)) == math.inf:
             return None if subset in rivals or not rivals else self._make_do(rivals, scorer)
         limit = least + float(scorer.engine.tolerance(least))

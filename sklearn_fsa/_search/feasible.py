@@ -1,5 +1,8 @@
 """The feasible solutions algorithm: swap searches from many starts."""
 
+from dataclasses import dataclass, field
+from typing import Self
+
 import numpy as np
 
 from .._data.subsets import Space, Subset
@@ -13,9 +16,42 @@ def forward_selection(space: Space, scorer: Scorer) -> list[Subset]:
     return swap_search([space.required], Exchanges(space, add=True), scorer)[0]
 
 
-def improve(starts: list[Subset], space: Space, scorer: Scorer) -> list[list[Subset]]:
+@dataclass(frozen=True)
+class _RecordedExchanges(Exchanges):
+    examined: set[Subset] = field(default_factory=set)
+
+    def best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
+        moves = super().best_moves(states, scorer)
+        if not scorer.monitor.stopped:
+            self.examined.update(states)
+        return moves
+
+
+@dataclass(frozen=True)
+class Run:
     """Each start's path to a subset that no add, drop or swap improves."""
-    return swap_search(starts, Exchanges(space, add=True, drop=True, swap=True), scorer)
+
+    paths: list[list[Subset]]
+    examined: set[Subset]
+    """The subsets whose every move was weighed before time ran out."""
+
+    @classmethod
+    def of(cls, starts: list[Subset], space: Space, scorer: Scorer) -> Self:
+        moves = _RecordedExchanges(space, add=True, drop=True, swap=True)
+        return cls(swap_search(starts, moves, scorer), moves.examined)
+
+    @property
+    def ends(self) -> list[Subset]:
+        return [path[-1] for path in self.paths]
+
+    @property
+    def solutions(self) -> set[Subset]:
+        """The ends that no move improves."""
+        return self.examined.intersection(self.ends)
+
+    def first_is_feasible(self) -> bool | None:
+        start, *moves = self.paths[0]
+        return not moves if start in self.examined else None
 
 
 def random_subsets(space: Space, size: int, count: int, seed: int) -> list[Subset]:

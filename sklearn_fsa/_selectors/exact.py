@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 from .._data.subsets import unpack
 from .._runtime.monitor import Monitor
 from .._search.exact.checkpoint import Checkpoint
-from .._search.exact.search import ExactSearch
+from .._search.exact.search import ExactSearch, spell
 from .._search.exact.top_list import TopList
 from .._search.ranking import best_first
 from .base import SubsetSelector
@@ -63,6 +63,4 @@ class ExactSelector(SubsetSelector):
 
     def _describe_search(self) -> str:
         verdict = "proven the best" if self.optimal_ else "the best found"
-        count = self.n_subsets_
-        spelled = f"{count:,}" if count < 10**15 else f"10^{math.log10(count):.0f}"
-        return f"The first model is {verdict} of {spelled} subsets."
+        return f"The first model is {verdict} of {spell(self.n_subsets_)} subsets."

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
 from .._data.subsets import Subset, pack
-from .._search.feasible import forward_selection, random_subsets
+from .._search.feasible import Run, forward_selection, random_subsets
 from .._search.ranking import best_first
 from .._search.scorer import Scorer, eligible_loss
 from .interactions import InteractionSelector
 from .results import UNFINISHED, Findings, Search
-from .starts import Run, tabulate_starts
+from .starts import tabulate_starts
 
 _N_STARTS = {"least_squares": 100, "refit": 3}
 _N_STARTS_OTHERWISE = 20

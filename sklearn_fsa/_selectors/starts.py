@@ -1,54 +1,11 @@
-"""Where the starts of a swap search led, and which of them had time to finish."""
-
-from dataclasses import dataclass, field
-from typing import Self
+"""The table of where the starts of a swap search led."""
 
 import numpy as np
 import pandas as pd
 
-from .._data.subsets import Space, Subset
-from .._search.exchanges import Exchanges
-from .._search.kernel import swap_search
-from .._search.scorer import Scorer
+from .._data.subsets import Subset
+from .._search.feasible import Run
 from .results import UNFINISHED, Search, reported
-
-
-@dataclass(frozen=True)
-class _RecordedExchanges(Exchanges):
-    examined: set[Subset] = field(default_factory=set)
-
-    def best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
-        moves = super().best_moves(states, scorer)
-        if not scorer.monitor.stopped:
-            self.examined.update(states)
-        return moves
-
-
-@dataclass(frozen=True)
-class Run:
-    """The starts under one scoring."""
-
-    paths: list[list[Subset]]
-    examined: set[Subset]
-    """The subsets whose every move was weighed before time ran out."""
-
-    @classmethod
-    def of(cls, starts: list[Subset], space: Space, scorer: Scorer) -> Self:
-        moves = _RecordedExchanges(space, add=True, drop=True, swap=True)
-        return cls(swap_search(starts, moves, scorer), moves.examined)
-
-    @property
-    def ends(self) -> list[Subset]:
-        return [path[-1] for path in self.paths]
-
-    @property
-    def solutions(self) -> set[Subset]:
-        """The ends that no move improves."""
-        return self.examined.intersection(self.ends)
-
-    def first_is_feasible(self) -> bool | None:
-        start, *moves = self.paths[0]
-        return not moves if start in self.examined else None
 
 
 def tabulate_starts(

@@ -40,10 +40,6 @@ class GLMEngine(LinearEngine):
     def evaluate_with_floors(
         self, members: Members, dropped: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each model's record, and the least misfit without each of its `dropped` units (B, D).
-
-        Dropping -1 is dropping nothing. A fit that did not converge has floors of -inf.
-        """
         columns, has_drops = self.design.columns_of(members), bool((dropped >= 0).any())
         found, costs = [], np.zeros(dropped.shape)
         for rows in self._runs(columns, BLOCK // ((columns.shape[1] + 1) * self.n_predictors) ** 2):

@@ -40,6 +40,18 @@ class TrainingFits:
             note = Note.SEPARATED
         return Record(np.nan if loss == -np.inf else loss, misfit=misfit, df=df, note=note)
 
+    def largest_misfit(self, loss: Any, sizes: Any, ranks: Any) -> np.ndarray:
+        """For a model of ours, whose columns add their coefficients to the empty model's."""
+        is_classes = is_classifier(self._problem.estimator)
+        added = ranks * (len(self._problem.classes) - 1 if is_classes else 1)
+        sample = replace(self.sample, n=self._empty.n_observations_)
+        return self._criterion.largest_misfit(sample, loss, sizes, ranks, self._empty.df_ + added)
+
+    @cached_property
+    def _empty(self) -> Any:
+        with quietly():
+            return steps_of(self._fit(np.arange(0))[0])[-1]
+
     @cached_property
     def sample(self) -> Sample:
         rows, model, criterion = self._problem.rows, self._model, self._criterion

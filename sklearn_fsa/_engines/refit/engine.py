@@ -1,5 +1,7 @@
 """Refit each candidate in turn, and keep one that fails from spoiling the others."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from sklearn import config_context
@@ -9,14 +11,14 @@ from ..._criteria.held_out import HeldOut
 from ..._data.subsets import Members, Subset, unpack
 from ..._models.fitting import Fitter, quietly
 from ..._models.linear import likelihood_model, read_coefficients, recognise
-from ..base import SCORES, Engine, Note, Problem
+from ..base import SCORES, BoundedEngine, Note, Problem
 from ..redundancy import Span, Twins
 from .criteria import TrainingFits
 from .fits import Record, candidate_columns
 from .folds import FoldFits
 
 
-class RefitEngine(Engine):
+class RefitEngine(BoundedEngine):
     name = "refit"
     prefers = "processes"
     is_cheap = False
@@ -73,6 +75,20 @@ class RefitEngine(Engine):
     def sample(self) -> Sample:
         assert isinstance(self._fits, TrainingFits)
         return self._fits.sample
+
+    @property
+    def has_bounds(self) -> bool:
+        """A refit bounds its subsets only if it cannot have stopped at a local optimum."""
+        is_concave = getattr(likelihood_model(self.problem.estimator), "_is_concave", False)
+        return super().has_bounds and is_concave and self._twins is None
+
+    @property
+    def is_full_rank(self) -> bool:
+        return self._span.moments.is_full_rank
+
+    def largest_misfit(self, loss: Any, sizes: Any, ranks: Any) -> np.ndarray:
+        assert isinstance(self._fits, TrainingFits)
+        return self._fits.largest_misfit(loss, sizes, ranks)
 
     def _record(self, subset: Subset, rank: int) -> Record:
         fits = self._fits

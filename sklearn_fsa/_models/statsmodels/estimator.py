@@ -220,6 +220,10 @@ class StatsmodelsEstimator(BaseEstimator):
         return self._kind().maximum_likelihood
 
     @property
+    def _is_concave(self) -> bool:
+        return self._kind().is_concave
+
+    @property
     def _has_quasi_likelihood(self) -> bool:
         return self._kind().family is not None
 

@@ -1,11 +1,11 @@
-"""Branch and bound for a GLM: no subset has a lower deviance than its supersets."""
+"""Branch and bound for a likelihood: no subset has a lower deviance than its supersets."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..._data.subsets import Box, tidy
-from ..._engines.glm.engine import GLMEngine
+from ..._engines.base import BoundedEngine, Engine
 from .top_list import TopList
 from .walk import Walk
 
@@ -29,35 +29,93 @@ class _Nodes(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(part[rows] for part in self))
 
+    def may_enter(self, limits: np.ndarray) -> np.ndarray:
+        """Dropping d units leaves a deviance of at least the d-th smallest floor."""
+        floors = np.sort(np.where(self.free, self.floors, np.nan), axis=1)
+        largest = (self.forced | self.free).sum(axis=1, keepdims=True)
+        return (floors <= limits[largest - 1 - np.arange(floors.shape[1])]).any(axis=1)
+
+
+class _Expansion:
+    """Child i of a node drops its i-th dearest unit, and keeps the dearer ones for good."""
+
+    def __init__(self, nodes: _Nodes, limits: np.ndarray) -> None:
+        self.nodes = nodes
+        places = np.argsort(np.argsort(np.where(nodes.free, -nodes.floors, np.inf), axis=1), axis=1)
+        self._parents, self._dropped = parents, dropped = np.nonzero(nodes.free)
+        place, self._floor = places[parents, dropped, None], nodes.floors[parents, dropped]
+        self._children = children = _Nodes(
+            nodes.forced[parents] | (places[parents] < place),
+            nodes.free[parents] & (places[parents] > place),
+            np.maximum(nodes.floors[parents], self._floor[:, None]),
+        )
+        models = children.forced | children.free
+        self._is_needed = (self._floor <= limits[models.sum(axis=1)]) | children.may_enter(limits)
+        self.models = models[self._is_needed]
+        """The children's largest subsets, where they have to be fitted."""
+
+    def children(self, found: np.ndarray) -> _Nodes:
+        """Those with subsets left, the best first. `found` are the floors of the `models`."""
+        floor, is_needed = self._floor, self._is_needed
+        floor[is_needed] = np.maximum(floor[is_needed], found[:, -1])
+        # A sibling's deviance is a floor for every subset that lacks its unit too.
+        siblings = np.full(self.nodes.floors.shape, -np.inf)
+        siblings[self._parents, self._dropped] = floor
+        floors = np.maximum(siblings[self._parents], floor[:, None])
+        floors[is_needed] = np.maximum(floors[is_needed], found[:, :-1])
+        order = np.argsort(floor)
+        order = order[(is_needed & self._children.free.any(axis=1))[order]]
+        return self._children._replace(floors=floors).take(order)
+
+
+class _Opening:
+    """The fits that make the root: with every free unit, and then without each."""
+
+    def __init__(self, n_free: int) -> None:
+        self.models = np.arange(n_free) != np.arange(-1, n_free)[:, None]
+
+    def children(self, found: np.ndarray) -> _Nodes:
+        is_free = self.models[:1]
+        return _Nodes(~is_free, is_free, np.maximum(found[None, 1:, -1], found[0, -1]))
+
 
 class DevianceWalk:
-    """Expands nodes in batches. Child i drops the i-th dearest unit and keeps the dearer ones."""
+    """Expands nodes in batches, and can pause between any two batches of fits."""
 
-    def __init__(self, engine: GLMEngine, box: Box) -> None:
-        self.engine, self.box = engine, box
+    travels = True
+
+    def __init__(self, engine: Engine, box: Box) -> None:
+        self.box, design = box, engine.problem.design
         self._stack: list[_Nodes] = []
-        self._floors: list[float] = []
-        """The root's deviance, and then those without each unit, as they become known."""
-        width = len(engine.design.fixed) + engine.design.widths[[*box.forced, *box.free]].sum() + 4
-        self._n_fits = max(1, min(_WORK // (len(engine.y) * width**2 // 4), 512))
+        self._job: _Opening | _Expansion | None = _Opening(len(box.free))
+        self._found = np.empty((0, len(box.free) + 1))
+        width = len(design.fixed) + design.widths[[*box.forced, *box.free]].sum() + 4
+        n_products = len(engine.problem.rows.y) * width**2 // 4
+        self._n_fits = max(1, min(_WORK // n_products, 512)) if engine.is_cheap else 1
 
-    def step(self, top: TopList) -> list[Box | Walk]:
-        n_free = len(self.box.free)
-        if len(self._floors) <= n_free:
-            dropped = np.arange(len(self._floors) - 1, n_free)[: self._n_fits, None]
-            self._floors += self._fit(np.arange(n_free) != dropped, top)[:, -1].tolist()
-            if len(self._floors) > n_free:
-                floors = np.maximum(self._floors[1:], self._floors[0])[None]
-                self._stack.append(
-                    _Nodes(np.zeros((1, n_free), bool), np.ones((1, n_free), bool), floors)
-                )
-            return [self]
-        limits, nodes = self._limits(top), self._pop()
-        nodes = nodes.take(self._may_enter(nodes, limits))
-        room = top.space.high - len(self.box.forced) - nodes.forced.sum(axis=1)
-        is_pruned = is_worth_pruning(room, nodes.free.sum(axis=1))
-        self._expand(nodes.take(is_pruned), limits, top)
-        return [*([self] if self._stack else []), *self._as_boxes(nodes.take(~is_pruned))]
+    def step(self, engine: Engine, top: TopList) -> list[Box | Walk]:
+        assert isinstance(engine, BoundedEngine)
+        unpruned: list[Box] = []
+        if self._job is None:
+            limits, nodes = self._limits(engine, top), self._pop()
+            nodes = nodes.take(nodes.may_enter(limits))
+            room = top.space.high - len(self.box.forced) - nodes.forced.sum(axis=1)
+            is_pruned = is_worth_pruning(room, nodes.free.sum(axis=1))
+            self._job = _Expansion(nodes.take(is_pruned), limits)
+            unpruned = self._as_boxes(nodes.take(~is_pruned))
+        if len(models := self._job.models[len(self._found) :][: 2 * self._n_fits - 1]):
+            self._found = np.vstack([self._found, self._fit(engine, models, top)])
+        if len(self._found) == len(self._job.models):
+            if len((children := self._job.children(self._found)).free):
+                self._stack.append(children)
+            self._job, self._found = None, self._found[:0]
+        return [*([self] if self._stack or self._job else []), *unpruned]
+
+    def boxes(self) -> list[Box]:
+        if isinstance(self._job, _Opening):
+            return [self.box]
+        unfinished = self._stack if self._job is None else [*self._stack, self._job.nodes]
+        return [box for nodes in unfinished for box in self._as_boxes(nodes)]
 
     def _pop(self) -> _Nodes:
         taken, n_children = [], 0
@@ -71,58 +129,24 @@ class DevianceWalk:
             n_children = counts[:cut][-1]
         return _Nodes(*map(np.concatenate, zip(*taken, strict=True)))
 
-    def _limits(self, top: TopList) -> np.ndarray:
+    def _limits(self, engine: BoundedEngine, top: TopList) -> np.ndarray:
         """The largest deviance that can enter, by the number of the root's free units."""
-        engine, sizes = self.engine, len(self.box.forced) + np.arange(len(self.box.free) + 1)
+        design, (forced, free) = engine.problem.design, self.box
+        sizes = len(forced) + np.arange(len(free) + 1)
         allowed = np.minimum(sizes, top.space.high)
         ranks = sizes  # Each unit of an eligible subset adds at least one.
-        if engine.whole.is_full_rank:
-            widths = engine.design.widths
-            taken = len(engine.design.fixed) + widths[list(self.box.forced)].sum()
-            ranks = taken + np.append(0, np.cumsum(np.sort(widths[self.box.free])))
+        if engine.is_full_rank:
+            taken = len(design.fixed) + design.widths[list(forced)].sum()
+            ranks = taken + np.append(0, np.cumsum(np.sort(design.widths[free])))
         limits = engine.largest_misfit(top.cutoffs[allowed], allowed, ranks)
         return np.where(sizes == allowed, limits + engine.tolerance(0.0), -np.inf)
 
-    def _may_enter(self, nodes: _Nodes, limits: np.ndarray) -> np.ndarray:
-        """Dropping d units leaves a deviance of at least the d-th smallest floor."""
-        floors = np.sort(np.where(nodes.free, nodes.floors, np.nan), axis=1)
-        largest = (nodes.forced | nodes.free).sum(axis=1, keepdims=True)
-        return (floors <= limits[largest - 1 - np.arange(floors.shape[1])]).any(axis=1)
-
-    def _expand(self, nodes: _Nodes, limits: np.ndarray, top: TopList) -> None:
-        places = np.argsort(np.argsort(np.where(nodes.free, -nodes.floors, np.inf), axis=1), axis=1)
-        parents, dropped = np.nonzero(nodes.free)
-        place, floor = places[parents, dropped, None], nodes.floors[parents, dropped]
-        nodes = nodes.take(parents)
-        children = _Nodes(
-            nodes.forced | (places[parents] < place),
-            nodes.free & (places[parents] > place),
-            np.maximum(nodes.floors, floor[:, None]),
-        )
-        models = children.forced | children.free
-        is_needed = (floor <= limits[models.sum(axis=1)]) | self._may_enter(children, limits)
-        found = self._fit(models[is_needed], top)
-        floor[is_needed] = np.maximum(floor[is_needed], found[:, -1])
-        # A sibling's deviance is a floor for every subset that lacks its unit too.
-        siblings = np.full(places.shape, -np.inf)
-        siblings[parents, dropped] = floor
-        children = children._replace(floors=np.maximum(siblings[parents], floor[:, None]))
-        children.floors[is_needed] = np.maximum(children.floors[is_needed], found[:, :-1])
-        order = np.argsort(floor)
-        order = order[(is_needed & children.free.any(axis=1))[order]]
-        if len(order):
-            self._stack.append(children.take(order))
-
-    def _fit(self, models: np.ndarray, top: TopList) -> np.ndarray:
+    def _fit(self, engine: BoundedEngine, models: np.ndarray, top: TopList) -> np.ndarray:
         """Offer these subsets. Return floors without each free unit, and then with them all."""
         members = self.box.completed(tidy(np.where(models, np.arange(models.shape[1]), -1)))
-        units = np.append(self.box.free, -1)
-        if not len(members):
-            return np.empty((0, len(units)))
-        scores, floors = self.engine.evaluate_with_floors(
-            members, np.tile(units, (len(members), 1))
-        )
-        top.offer(members, scores, self.engine.tolerance)
+        dropped = np.tile(np.append(self.box.free, -1), (len(members), 1))
+        scores, floors = engine.evaluate_with_floors(members, dropped)
+        top.offer(members, scores, engine.tolerance)
         top.n_evaluations += len(members)
         return np.maximum(floors, np.finfo(float).min)
 
@@ -132,8 +156,3 @@ class DevianceWalk:
             Box((*forced, *free[a].tolist()), free[b])
             for a, b in zip(nodes.forced, nodes.free, strict=True)
         ]
-
-    def boxes(self) -> list[Box]:
-        if len(self._floors) <= len(self.box.free):
-            return [self.box]
-        return [box for nodes in self._stack for box in self._as_boxes(nodes)]

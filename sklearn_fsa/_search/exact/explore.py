@@ -5,12 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._criteria.formulas import Criterion
 from ..._data.subsets import Box, Space, stack
-from ..._engines.base import Engine
-from ..._engines.glm.engine import GLMEngine
+from ..._engines.base import BoundedEngine, Engine
 from ..._engines.least_squares.engine import LeastSquaresEngine
-from ..._engines.linear import LinearEngine
 from ..._runtime.parallel import Pace
 from .deviance import DevianceWalk, is_worth_pruning
 from .top_list import TopList
@@ -30,10 +27,7 @@ class Task(NamedTuple):
 
 
 def has_bounds(engine: Engine) -> bool:
-    """Whether adding columns is certain not to raise the misfit."""
-    scoring = engine.problem.scoring
-    is_monotone = isinstance(scoring, Criterion) and scoring.misfit in ("deviance", "rss")
-    return is_monotone and isinstance(engine, LinearEngine)
+    return isinstance(engine, BoundedEngine) and engine.has_bounds
 
 
 def is_pruned(engine: Engine, top: TopList, box: Box) -> bool:
@@ -53,14 +47,19 @@ def explore(engine: Engine, task: Task) -> Task:
     while pending:
         item = pending[-1]
         if not isinstance(item, Box):
-            pending[-1:] = item.step(top)
+            pending[-1:] = item.step(engine, top)
         elif is_pruned(engine, top, item):
             pending[-1:] = _open(engine, item, top)
         else:
             _enumerate(engine, pending, top, pace)
         if time.perf_counter() >= deadline:
             break
-    return task._replace(pending=pending if task.keeps_walks else [*as_boxes(pending)])
+    return task._replace(pending=pending if task.keeps_walks else for_travel(pending))
+
+
+def for_travel(pending: list[Box | Walk]) -> list[Box | Walk]:
+    parts = ([item] if isinstance(item, Box) or item.travels else item.boxes() for item in pending)
+    return [part for each in parts for part in each]
 
 
 def as_boxes(pending: list[Box | Walk]) -> list[Box]:
@@ -72,7 +71,6 @@ def _open(engine: Engine, box: Box, top: TopList) -> list[Box | Walk]:
         from .trees import open_box
 
         return open_box(engine, box, top)
-    assert isinstance(engine, GLMEngine)
     return [DevianceWalk(engine, box)]
 
 

@@ -8,11 +8,11 @@ from ..._data.subsets import Box, pack
 from ..._engines.least_squares.engine import LeastSquaresEngine
 from ..._runtime.parallel import SLICE, Pace
 from ..exchanges import Exchanges
-from ..feasible import forward_selection, improve
+from ..feasible import Run, forward_selection
 from ..kernel import swap_search
 from ..scorer import Scorer
 from .checkpoint import Checkpoint
-from .explore import Task, as_boxes, explore, is_pruned
+from .explore import Task, as_boxes, explore, for_travel, is_pruned
 from .top_list import TopList
 from .walk import Walk
 
@@ -70,7 +70,7 @@ class ExactSearch:
             return
         if (seconds := seconds / self.scorer.workers.n_workers) > self.most_seconds:
             raise ValueError(
-                f"Searching all {_number(self.n_subsets)} subsets would take about "
+                f"Searching all {spell(self.n_subsets)} subsets would take about "
                 f"{_duration(seconds)}. Lower n_features_to_select, use FeasibleSolutionSelector, "
                 "or allow it with max_time=None, a number of seconds or a checkpoint."
             )
@@ -101,7 +101,7 @@ class ExactSearch:
         else:
             found = forward_selection(space, scorer)
         if not self.top.per_size:
-            found += improve(found[-1:], space, scorer)[0]
+            found += Run.of(found[-1:], space, scorer).paths[0]
         scorer.allows_redundant = scorer.allows_redundant and not self.top.per_size
         self.top.allows_redundant = scorer.allows_redundant
         found = [subset for subset in dict.fromkeys(found) if len(subset) >= space.low]
@@ -123,6 +123,8 @@ class ExactSearch:
         is_shared = seconds > 0 and workers.are_worthwhile(self._seconds_ahead())
         shares = self._deal(workers.n_workers) if is_shared else [self.pending]
         keeps_walks = workers.shares_memory or not is_shared
+        if not keeps_walks:
+            shares = [for_travel(share) for share in shares]
         tasks = [
             Task(share, top.fork(), copy.copy(self._pace), seconds, keeps_walks) for share in shares
         ]
@@ -167,7 +169,7 @@ class ExactSearch:
             self.checkpoint.save(*(self._saved or (self.top, as_boxes(self.pending))))
 
 
-def _number(count: int) -> str:
+def spell(count: int) -> str:
     return f"{count:,}" if count < 10**15 else f"10^{math.log10(count):.0f}"
 
 

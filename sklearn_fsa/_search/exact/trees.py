@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.subsets import Box, Space, pack, ranges, sizes_of
-from ..._engines.base import Note
+from ..._engines.base import Engine, Note
 from ..._engines.least_squares import growing, shrinking
 from ..._engines.least_squares.engine import LeastSquaresEngine
 from ..._engines.least_squares.levels import FINISHED, HANDED_BACK, Hits, Levels, Scratch
@@ -73,6 +73,7 @@ def _limits(engine: LeastSquaresEngine, reduced: Reduced, top: TopList) -> np.nd
 
 
 class _Tree(ABC):
+    travels = False
     slack = 0.0
     """The relative error that the tree's sums of squares may have."""
     margin = 0.0
@@ -125,7 +126,7 @@ class _Tree(ABC):
     @abstractmethod
     def _child(self, depth: int, unit: int) -> Box: ...
 
-    def step(self, top: TopList) -> list[Box | Walk]:
+    def step(self, engine: Engine, top: TopList) -> list[Box | Walk]:
         if top.cutoffs is not self._cutoffs:
             self._cutoffs = top.cutoffs
             self._limits = _limits(self.engine, self.reduced, top) * (1 + self.slack) + self.margin

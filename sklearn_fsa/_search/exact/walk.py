@@ -3,11 +3,15 @@
 from typing import Protocol
 
 from ..._data.subsets import Box
+from ..._engines.base import Engine
 from .top_list import TopList
 
 
 class Walk(Protocol):
-    def step(self, top: TopList) -> "list[Box | Walk]":
+    travels: bool
+    """Whether it is small enough to go to another process, in place of its boxes."""
+
+    def step(self, engine: Engine, top: TopList) -> "list[Box | Walk]":
         """Offer `top` some subsets. Return what is left, which may include this walk."""
 
     def boxes(self) -> list[Box]:

@@ -18,6 +18,7 @@ _FAST_FAMILIES = {
     ("Poisson", "log"): "poisson",
     ("Gamma", "log"): "gamma",
 }
+_CONCAVE_FAMILIES = {("Binomial", "probit"), ("Binomial", "cloglog"), ("NegativeBinomial", "log")}
 REPORTING_ONLY = {"disp", "cov_type", "cov_kwds", "use_t"}
 
 
@@ -70,15 +71,27 @@ class Kind:
 
     @property
     def fast_family(self) -> str | None:
-        is_plain = (
-            self.model.__module__.startswith("statsmodels.")
-            and self.name in ("OLS", "WLS", "GLM", "Logit", "Poisson")
-            and self.model_params.keys() <= {"family"}
-            and self.fit_params.keys() <= REPORTING_ONLY
-        )
-        if not is_plain:
-            return None
-        return _FAST_FAMILIES.get((self.family_name, type(self.family.link).__name__.lower()))
+        is_plain = self._is_standard and self.model_params.keys() <= {"family"}
+        if is_plain and self.name in ("OLS", "WLS", "GLM", "Logit", "Poisson"):
+            return _FAST_FAMILIES.get(self._family_and_link)
+        return None
+
+    @property
+    def is_concave(self) -> bool:
+        """Whether a fit that converges has the greatest likelihood, and not a local maximum."""
+        if self.name == "GLM":
+            return self._is_standard and self._family_and_link in _CONCAVE_FAMILIES
+        return self._is_standard and self.name in ("Probit", "MNLogit", "PHReg")
+
+    @property
+    def _is_standard(self) -> bool:
+        """Whether it is statsmodels' own class, with our choice of optimiser."""
+        is_theirs = self.model.__module__.startswith("statsmodels.")
+        return is_theirs and self.fit_params.keys() <= REPORTING_ONLY
+
+    @property
+    def _family_and_link(self) -> tuple[str, str]:
+        return self.family_name, type(self.family.link).__name__.lower()
 
     def check_target(self, y: np.ndarray) -> None:
         if self.family_name in ("Gamma", "InverseGaussian") and y.min() <= 0:

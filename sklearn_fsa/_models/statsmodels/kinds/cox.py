@@ -35,7 +35,8 @@ class Cox(Kind):
 
     def converged(self, results: Any) -> bool:
         # PHReg keeps no record. A coefficient that runs off to infinity has no information.
-        return bool(np.abs(results.cov_params()).max() < 1e4)
+        covariance, slope = results.cov_params(), results.model.score(results.params)
+        return bool(np.abs(covariance).max() < 1e4 and slope @ covariance @ slope < 1e-8)
 
     def count_parameters(self, results: Any) -> int:
         return int(results.model.exog.any(axis=0).sum())
