@@ -18,6 +18,8 @@ from sklearn_fsa._engines.forest.engine import CompiledForest, RefittedForest
 from sklearn_fsa._engines.forest.rules import is_reproduced
 from sklearn_fsa.metrics import average_hit_rate
 
+from .versions import IS_OLD_SKLEARN
+
 
 def simulate(rate, n_rows=400, seed=0):
     rng = np.random.default_rng(seed)
@@ -72,6 +74,8 @@ def test_each_tree_is_scikit_learns_on_the_same_bag(settings, n_columns, kind, r
     X, y = simulate(rate, 600)
     X = X[:, 3 - n_columns : 3].round(1 if kind == "tied" else 6)
     if kind == "missing":
+        if IS_OLD_SKLEARN:
+            pytest.skip("older trees place missing values a little differently")
         X[::13, -1] = X[3, 0] = np.nan
     forest = RandomForestClassifier(4, max_features=None, random_state=0, **settings)
     engine = CompiledForest(problem(forest, X, y))

@@ -19,6 +19,7 @@ from sklearn.utils.estimator_checks import (
 from sklearn_fsa import ExhaustiveSelector, FeasibleSolutionSelector, GAMLSSRegressor
 
 from .datasets import load, reference
+from .versions import IS_OLD_SKLEARN
 
 pytestmark = pytest.mark.filterwarnings("error")
 FITS = {case["family"]: case for case in reference("gamlss_fits")["fits"]}
@@ -246,7 +247,14 @@ def test_other_selectors_test_its_interactions_and_cross_validate_it(air):
         ExhaustiveSelector(GAMLSSRegressor("GA", "Wind")).fit(X, y)
 
 
-@parametrize_with_checks([GAMLSSRegressor(), GAMLSSRegressor("TF", method="cg")])
+def broken_checks(_):
+    reason = "The check subtracts floats in place from the integers that it makes for categories."
+    return {"check_positive_only_tag_during_fit": reason} if IS_OLD_SKLEARN else {}
+
+
+@parametrize_with_checks(
+    [GAMLSSRegressor(), GAMLSSRegressor("TF", method="cg")], expected_failed_checks=broken_checks
+)
 def test_estimator_checks(estimator, check):
     with warnings.catch_warnings(action="ignore"):
         check(estimator)

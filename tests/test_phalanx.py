@@ -43,6 +43,7 @@ from sklearn_fsa.metrics import average_hit_rate, initial_enhancement, rank_last
 
 from .datasets import load
 from .interrupts import assert_ctrl_c_ends, ignores_lost_interrupts
+from .versions import IS_OLD_SKLEARN
 
 pytestmark = pytest.mark.filterwarnings("ignore:No group of columns beats")
 
@@ -508,9 +509,11 @@ def test_the_assay_is_ranked_far_above_chance():
     assert average_hit_rate(y, model.predict_proba(X)[:, 1]) > 20 * y.mean()
 
 
-def bootstrap_failures(model):
-    reason = "A bootstrap of weighted rows is not one of repeated rows, in any forest."
+def weight_failures(model):
     names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    if IS_OLD_SKLEARN:
+        return dict.fromkeys(names, "The check makes y binary in a different way for each fit.")
+    reason = "A bootstrap of weighted rows is not one of repeated rows, in any forest."
     return dict.fromkeys(names, reason) if isinstance(model.estimator, type(FOREST)) else {}
 
 
@@ -519,7 +522,7 @@ def bootstrap_failures(model):
         PhalanxEnsembleClassifier(RandomForestClassifier(10), n_simulations=100),
         PhalanxEnsembleClassifier(LogisticRegression(), n_simulations=100),
     ],
-    expected_failed_checks=bootstrap_failures,
+    expected_failed_checks=weight_failures,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

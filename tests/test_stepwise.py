@@ -57,6 +57,7 @@ def test_path_is_rs(name):
         assert [f"{signs[move]} {term}" for move, _, term in steps(selector)] == case["moves"]
 
 
+@pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 @pytest.mark.parametrize(
     ("estimator", "scoring", "loader"),
@@ -243,7 +244,8 @@ def test_selection_with_smooths_is_its_formula():
     other = selector.with_solution(-1, X, y)
     assert (other.terms_, other.formula_) == ({"mu": ("Temp",), "sigma": ()}, "Temp | 1")
     assert gaic(other.estimator_) == pytest.approx(other.best_score_)
-    assert selector.formula_ in selector.summary()
+    for each in (selector, other):
+        assert f"The best model is {selector.formula_}." in each.summary()
 
 
 def test_transform_gives_each_term_once(curved):

@@ -288,7 +288,8 @@ class StepwiseGAICSelector(SubsetSelector):
         self.estimator_.set_params(method=self.estimator.method)
 
     def _describe_search(self) -> str:
-        return f"{len(self.path_) - 1} step(s) were taken. The best model is {self.formula_}."
+        best = spell(self._scope.parts_of(self._subsets[0]))
+        return f"{len(self.path_) - 1} step(s) were taken. The best model is {best}."
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
