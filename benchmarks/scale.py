@@ -48,11 +48,11 @@ GROWING = {
 SHARED = {
     "feasible": (clone(_SWAP).set_params(n_starts=200), (500, 40_000)),
     "feasible logistic": (
-        fsa.FeasibleSolutionSelector(LogisticRegression(), n_starts=5, random_state=0),
+        fsa.FeasibleSolutionSelector(LogisticRegression(), n_starts=12, random_state=0),
         (2000, 30),
     ),
-    "exhaustive": (fsa.ExhaustiveSelector(_LINEAR, n_best=1, per_size=True), (1000, 80)),
-    "exhaustive logistic": (fsa.ExhaustiveSelector(_LOGISTIC), (1000, 28)),
+    "exhaustive": (fsa.ExhaustiveSelector(_LINEAR, n_best=1, per_size=True), (1000, 68)),
+    "exhaustive logistic": (fsa.ExhaustiveSelector(_LOGISTIC), (1000, 36)),
     "groups": (fsa.GroupSubsetSelector(_LINEAR, n_features_to_select=(1, 5)), (300, 330)),
     "stepwise tree": (
         fsa.StepwiseGAICSelector(

@@ -1,5 +1,6 @@
 """Branch and bound for a likelihood: no subset has a lower deviance than its supersets."""
 
+import copy
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..._engines.base import BoundedEngine, Engine
 from .top_list import TopList
 from .walk import Walk
 
-_WORK = 20_000_000
+_WORK = 100_000_000
 """About how many products the fits of one step may need for one Hessian each."""
 
 
@@ -88,6 +89,7 @@ class DevianceWalk:
         self.box, design = box, engine.problem.design
         self._stack: list[_Nodes] = []
         self._job: _Opening | _Expansion | None = _Opening(len(box.free))
+        self._n_fitted = 0
         self._found = np.empty((0, len(box.free) + 1))
         width = len(design.fixed) + design.widths[[*box.forced, *box.free]].sum() + 4
         n_products = len(engine.problem.rows.y) * width**2 // 4
@@ -103,7 +105,8 @@ class DevianceWalk:
             is_pruned = is_worth_pruning(room, nodes.free.sum(axis=1))
             self._job = _Expansion(nodes.take(is_pruned), limits)
             unpruned = self._as_boxes(nodes.take(~is_pruned))
-        if len(models := self._job.models[len(self._found) :][: 2 * self._n_fits - 1]):
+        if len(models := self._job.models[len(self._found) :][: self._n_fits]):
+            self._n_fitted += len(models)
             self._found = np.vstack([self._found, self._fit(engine, models, top)])
         if len(self._found) == len(self._job.models):
             if len((children := self._job.children(self._found)).free):
@@ -117,12 +120,28 @@ class DevianceWalk:
         unfinished = self._stack if self._job is None else [*self._stack, self._job.nodes]
         return [box for nodes in unfinished for box in self._as_boxes(nodes)]
 
+    def divide(self, n_parts: int) -> list[Box | Walk]:
+        """Each part keeps its nodes' floors, which boxes would have to fit again."""
+        parts, first = [copy.copy(self) for _ in range(n_parts)], int(self._job is not None)
+        for part in parts[first:]:
+            part._job, part._found = None, self._found[:0]
+        for part in parts:
+            part._stack = []
+        for nodes in self._stack:
+            for turn in range(min(n_parts, len(nodes.free))):
+                share = nodes.take(slice(turn, None, n_parts))
+                parts[(first + turn) % n_parts]._stack.append(share)
+            first += len(nodes.free)
+        return [part for part in parts if part._stack or part._job]
+
     def _pop(self) -> _Nodes:
+        # Most children need no fit. Batches start small, while depth still finds better subsets.
         taken, n_children = [], 0
-        while self._stack and n_children < self._n_fits:
+        wanted = min(16 * self._n_fits, self._n_fits // 4 + self._n_fitted // 8 + 1)
+        while self._stack and n_children < wanted:
             nodes = self._stack.pop()
             counts = n_children + np.cumsum(nodes.free.sum(axis=1))
-            cut = np.searchsorted(counts, self._n_fits) + 1
+            cut = np.searchsorted(counts, wanted) + 1
             if cut < len(counts):
                 self._stack.append(nodes.take(slice(cut, None)))
             taken.append(nodes.take(slice(cut)))

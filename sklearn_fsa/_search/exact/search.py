@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 
 from ..._data.subsets import Box, pack
+from ..._engines.base import Shortlist
 from ..._engines.least_squares.engine import LeastSquaresEngine
 from ..._runtime.parallel import SLICE, Pace
 from ..exchanges import Exchanges
@@ -17,6 +18,7 @@ from .top_list import TopList
 from .walk import Walk
 
 _SAMPLE_SECONDS = 0.5
+_FEW_UNITS = 100
 
 
 class ExactSearch:
@@ -89,7 +91,7 @@ class ExactSearch:
     def _find_incumbents(self) -> None:
         """Good subsets early make bounds bite, and a search that is cut short worth having."""
         space, scorer = self.space, self.scorer
-        if is_pruned(self.engine, self.top, space.whole):
+        if prunes := is_pruned(self.engine, self.top, space.whole):
             if self.n_subsets < 10_000:
                 return
         elif self.monitor.deadline == math.inf or self.most_seconds < math.inf or not self.pending:
@@ -102,6 +104,10 @@ class ExactSearch:
             found = forward_selection(space, scorer)
         if not self.top.per_size:
             found += Run.of(found[-1:], space, scorer).paths[0]
+            if prunes and self.top.n_best > 1 and space.n_units <= _FEW_UNITS:
+                # The runners-up are mostly a unit away from the best.
+                allowed = Exchanges(space, add=True, drop=True).allowed(found[-1])
+                found += Shortlist.of_all(allowed).destinations(found[-1], space.n_units)
         scorer.allows_redundant = scorer.allows_redundant and not self.top.per_size
         self.top.allows_redundant = scorer.allows_redundant
         found = [subset for subset in dict.fromkeys(found) if len(subset) >= space.low]
@@ -121,6 +127,8 @@ class ExactSearch:
     def _round(self, seconds: float) -> None:
         workers, top = self.scorer.workers, self.top
         is_shared = seconds > 0 and workers.are_worthwhile(self._seconds_ahead())
+        if workers.n_workers > 1 and not is_shared:
+            seconds /= 4  # The other workers should not have to wait long.
         shares = self._deal(workers.n_workers) if is_shared else [self.pending]
         keeps_walks = workers.shares_memory or not is_shared
         if not keeps_walks:
@@ -154,15 +162,22 @@ class ExactSearch:
     def _deal(self, n_shares: int) -> list[list[Box | Walk]]:
         pending = self.pending
         if len(pending) < 2 * n_shares:
-            boxes = as_boxes(pending)
-            while 0 < len(boxes) < 8 * n_shares:
-                counts = list(map(self.space.count, boxes))
-                if max(counts) <= 1:
+            pieces = ([i] if isinstance(i, Box) else i.divide(2 * n_shares) for i in pending)
+            pending = [piece for each in pieces for piece in each]
+            while 0 < len(pending) < 8 * n_shares:
+                counts = list(map(self._divisible_count, pending))
+                box = pending[largest := counts.index(max(counts))]
+                if counts[largest] <= 1 or not isinstance(box, Box):
                     break
-                largest = counts.index(max(counts))
-                boxes[largest : largest + 1] = self.space.split(boxes[largest])[::-1]
-            pending = [*boxes]
+                pending[largest : largest + 1] = self.space.split(box)[::-1]
         return [pending[::-1][share::n_shares][::-1] for share in range(n_shares)]
+
+    def _divisible_count(self, item: Box | Walk) -> int:
+        """A box that will become a deviance walk is dear to open, so it is divided only then."""
+        if not isinstance(item, Box):
+            return 0
+        is_cheap = isinstance(self.engine, LeastSquaresEngine)
+        return self.space.count(item) * (is_cheap or not is_pruned(self.engine, self.top, item))
 
     def _save(self, *, now: bool = False) -> None:
         if self.checkpoint is not None and (now or self.checkpoint.is_due()):

@@ -156,6 +156,9 @@ class _Tree(ABC):
     def boxes(self) -> list[Box]:
         return [box for depth in range(self.levels.depth[0] + 1) for box in self._pending(depth)]
 
+    def divide(self, n_parts: int) -> list[Box | Walk]:
+        return [*self.boxes()]
+
     def _box(self, forced: list[int], free: np.ndarray) -> Box:
         box = self.reduced.box
         return Box((*box.forced, *box.free[forced].tolist()), box.free[free])

@@ -15,4 +15,7 @@ class Walk(Protocol):
         """Offer `top` some subsets. Return what is left, which may include this walk."""
 
     def boxes(self) -> list[Box]:
-        """What is left, in a form that can be stored, sent, or shared out."""
+        """What is left, in a form that can be stored or sent."""
+
+    def divide(self, n_parts: int) -> "list[Box | Walk]":
+        """What is left, in pieces for about so many workers."""
