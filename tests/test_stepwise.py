@@ -20,7 +20,7 @@ from sklearn_fsa._engines.gamlss.engine import GAMLSSEngine
 
 from .datasets import load, reference
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:scipy.optimize:DeprecationWarning")
 CASES = reference("stepwise")
 MODELS = {"least squares": LinearRegression(), "logistic": LogisticRegression(C=np.inf)}
 AIR_SCOPE = "Wind + Temp + Wind:Temp + ti(Wind) + ti(Temp) + ti(Wind, Temp) | ."
@@ -57,7 +57,6 @@ def test_path_is_rs(name):
         assert [f"{signs[move]} {term}" for move, _, term in steps(selector)] == case["moves"]
 
 
-@pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 @pytest.mark.parametrize(
     ("estimator", "scoring", "loader"),
