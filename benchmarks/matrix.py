@@ -1,12 +1,14 @@
 """Time every kind of model and scoring through each selector, on inputs that nothing was tuned to.
 
-A cell is the milliseconds of one `fit`. A search that passes the time limit is cut short, and its
-cell is marked with `>`.
+A cell is the milliseconds of one `fit` to a frame. A search that passes the time limit is cut
+short, and its cell gives the milliseconds for each model instead. The other variants of a cell are
+compared with the frame.
 """
 
 import argparse
 import warnings
-from itertools import product
+from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,11 +26,12 @@ from .peers import cpu_seconds
 
 SIZES = {"small": (300, 12), "large": (3000, 40)}
 SELECTORS = {
-    "feasible": ("FeasibleSolutionSelector", {"random_state": 0}),
-    "exhaustive": ("ExhaustiveSelector", {"n_features_to_select": (1, 3)}),
-    "groups": ("GroupSubsetSelector", {"n_features_to_select": (1, 3)}),
-    "stepwise": ("StepwiseGAICSelector", {}),
-    "interactions": ("ExhaustiveSelector", {"interactions": True}),
+    "feasible": partial(fsa.FeasibleSolutionSelector, random_state=0),
+    "exhaustive": partial(fsa.ExhaustiveSelector, n_features_to_select=(1, 3)),
+    "groups": partial(fsa.GroupSubsetSelector, n_features_to_select=(1, 3)),
+    "stepwise": fsa.StepwiseGAICSelector,
+    "interactions": partial(fsa.ExhaustiveSelector, interactions=True),
+    "phalanx": partial(fsa.PhalanxEnsembleClassifier, random_state=0),
 }
 MODELS = {
     "least squares": ("numbers", LinearRegression(), ["criterion", "cv"]),
@@ -47,7 +50,7 @@ MODELS = {
     "gamlss": ("counts", fsa.GAMLSSRegressor("NBI"), ["criterion"]),
     "boosting": ("numbers", HistGradientBoostingRegressor(max_iter=10), ["cv"]),
 }
-VARIANTS = ["array", "frame", "weights", "categories", "fixed"]
+VARIANTS = ["array", "weights", "categories", "fixed"]
 
 
 def simulate(size, seed):
@@ -68,17 +71,39 @@ def simulate(size, seed):
     return X, targets, rng.integers(1, 4, n_rows)
 
 
-def time_cell(selector, variant, X, y, weights):
-    selector = clone(selector).set_params(fixed_features=[0, 1] if variant == "fixed" else None)
+def time_fit(selector, variant, X, y, weights):
+    """The seconds of one fit, and the fitted selector."""
+    selector = clone(selector)
     if variant == "array":
         X = X.to_numpy()
     elif variant == "categories":
-        X = X.assign(
-            **{name: pd.qcut(X[name], 4, list("abcd")).astype(str) for name in X.columns[::4]}
-        )
+        cuts = {name: pd.qcut(X[name], 4, list("abcd")).astype(str) for name in X.columns[::4]}
+        X = X.assign(**cuts)
+    elif variant == "fixed":
+        selector.set_params(fixed_features=[0, 1])
     weights = weights if variant == "weights" else None
-    seconds, _ = cpu_seconds(lambda: selector.fit(X, y, weights), budget=0.1)
-    return f"{'>' * (selector.stop_reason_ == 'max_time')}{1000 * seconds:,.0f}"
+    return cpu_seconds(lambda: selector.fit(X, y, weights), budget=0.1)
+
+
+def time_cell(kind, model, scoring, data, options, ratios):
+    """The cell's text. Each variant's time, over the frame's, is added to `ratios`."""
+    (target, estimator, _), (X, targets, weights) = MODELS[model], data
+    y, variants = targets[target], options.variants
+    if kind != "phalanx":
+        cv = 5 if scoring == "cv" else None
+        selector = SELECTORS[kind](estimator, cv=cv, max_time=options.limit)
+    elif target == "two classes" and scoring == "cv":
+        selector, variants = SELECTORS[kind](estimator), [v for v in variants if v != "fixed"]
+    else:
+        return ""
+    selector.fit(X.iloc[:100, : 10 if model == "least squares" else 2], y[:100])  # The warm-up.
+    seconds, fitted = time_fit(selector, "frame", X, y, weights)
+    if getattr(fitted, "stop_reason_", None) == "max_time":
+        return f"{1000 * seconds / fitted.n_evaluations_:.2g} each"
+    for variant in variants if seconds < options.limit / 3 else ():
+        ratio = time_fit(selector, variant, X, y, weights)[0] / seconds
+        ratios[variant].append((ratio, f"{kind}, {model}, {scoring}"))
+    return f"{1000 * seconds:,.0f}"
 
 
 def time_interfaces(X, y):
@@ -98,6 +123,23 @@ def time_interfaces(X, y):
     )
 
 
+def print_matrix(data, options):
+    (X, targets, _), ratios = data, defaultdict(list)
+    print(f"\n{X.shape[0]:,} rows by {X.shape[1]} columns")
+    print("array:", time_interfaces(X.to_numpy(), targets["numbers"]))
+    print("frame:", time_interfaces(X, targets["numbers"]))
+    print("\n| Model | Scoring |", " | ".join(options.selectors), "|")
+    print("|---|---|" + "--:|" * len(options.selectors))
+    for model in options.models:
+        for scoring in MODELS[model][2]:
+            cells = [time_cell(s, model, scoring, data, options, ratios) for s in options.selectors]
+            print("|", " | ".join([model, scoring, *cells]), "|", flush=True)
+    print("\n| Variant | Median ratio | Worst | Where |\n|---|--:|--:|---|")
+    for variant, found in ratios.items():
+        median, (worst, where) = np.median([ratio for ratio, _ in found]), max(found)
+        print(f"| {variant} | {median:.2f} | {worst:.1f} | {where} |")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.matrix", description=__doc__)
     parser.add_argument("--sizes", nargs="*", default=SIZES, choices=SIZES)
@@ -109,27 +151,7 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for size in options.sizes:
-        X, targets, weights = simulate(size, options.seed)
-        print(f"\n{X.shape[0]:,} rows by {X.shape[1]} columns")
-        print("array:", time_interfaces(X.to_numpy(), targets["numbers"]))
-        print("frame:", time_interfaces(X, targets["numbers"]))
-        print("\n| Selector | Model | Scoring |", " | ".join(options.variants), "|")
-        print("|---|---|---|" + "--:|" * len(options.variants))
-        for kind, name in product(options.selectors, options.models):
-            (target, estimator, scorings), (class_name, settings) = MODELS[name], SELECTORS[kind]
-            for scoring in scorings:
-                cv = 5 if scoring == "cv" else None
-                selector = getattr(fsa, class_name)(
-                    estimator, cv=cv, max_time=options.limit, **settings
-                )
-                selector.fit(
-                    X.iloc[:100, : 10 if target == "numbers" and name != "boosting" else 3],
-                    targets[target][:100],
-                )  # The warm-up.
-                cells = [
-                    time_cell(selector, v, X, targets[target], weights) for v in options.variants
-                ]
-                print("|", " | ".join([kind, name, scoring, *cells]), "|", flush=True)
+        print_matrix(simulate(size, options.seed), options)
 
 
 if __name__ == "__main__":
