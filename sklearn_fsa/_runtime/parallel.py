@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
@@ -16,8 +16,10 @@ from threadpoolctl import threadpool_limits
 SLICE = 0.2
 """Seconds that a task aims to take: short enough for Ctrl-C, long enough to hide its dispatch."""
 
-_START_UP = {"threads": 0.05, "processes": 0.5}
 _DISPATCH = 0.03
+_START_UP = {"threads": 0.05, "processes": 1.5}
+_KEPT_ALIVE = 240.0
+"""Seconds for which joblib keeps idle processes, so that the next search need not start any."""
 
 
 @dataclass
@@ -38,6 +40,8 @@ class Workers:
     Unless the user chose a backend, work stays in this thread until there has been enough of it
     to repay starting a pool.
     """
+
+    _last_run: ClassVar = dict.fromkeys(_START_UP, -math.inf)
 
     def __init__(
         self, shared: Any, n_jobs: int | None, prefer: Literal["threads", "processes"]
@@ -72,7 +76,9 @@ class Workers:
         """Whether to share out work that would take this long in one thread."""
         if self.n_workers == 1 or self._is_chosen:
             return self.n_workers > 1
-        return self._serial_seconds + seconds_ahead > _START_UP[self._prefer]
+        is_running = time.monotonic() < self._last_run[self._prefer] + _KEPT_ALIVE
+        start_up = _START_UP["threads" if is_running else self._prefer]
+        return self._serial_seconds + seconds_ahead > start_up
 
     def run_here(self, function: Callable[[Any, Any], Any], task: Any) -> Any:
         started = time.perf_counter()
@@ -87,6 +93,7 @@ class Workers:
 
             self._pool = self._pool or Cluster(self._backend, self.shared, self.n_workers)
             return self._pool.run(function, tasks)
+        self._last_run[self._prefer] = time.monotonic()
         if self._pool is None:
             self._resources.enter_context(threadpool_limits(1))
             pool = Parallel(

@@ -89,9 +89,8 @@ class GAMLSSEngine(Engine):
         """For each rival, the loss that one step reaches, and a floor."""
         losses = np.full((2, len(rivals)), [[np.inf], [-np.inf]])
         if self._layout.n_parameters > 2 or len(self.problem.rows.y) < _FEW_ROWS:
-            return (
-                losses  # A flat stretch of such a likelihood can lead on to a far better optimum.
-            )
+            # A flat stretch of such a likelihood can lead on to a far better optimum.
+            return losses
         # A swap is nearer to the model without the unit that leaves.
         followers = defaultdict(list)
         for place, rival in enumerate(rivals):
@@ -119,9 +118,8 @@ class GAMLSSEngine(Engine):
             self._remember(finished)
             return losses
         is_fresh = np.zeros(len(rivals), dtype=bool)
-        while not is_fresh[leader := np.argmin(losses)] and losses[leader] < best + self.tolerance(
-            best
-        ):
+        limit = best + self.tolerance(best)
+        while not is_fresh[leader := np.argmin(losses)] and losses[leader] < limit:
             subsets, is_fresh[leader] = [rivals[leader]], True
             losses[leader] = self._judge(subsets, self._fits(subsets))["loss"][0]
         return losses

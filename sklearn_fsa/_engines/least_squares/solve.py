@@ -4,6 +4,7 @@ Inner products serve wherever they are accurate. A model with a small pivot has 
 in them, and is decomposed from its vectors instead.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,14 @@ def factor(gram: np.ndarray) -> np.ndarray:
     """Overwrite the lower triangles of a stack (k, k, B) by Cholesky factors. Return the pivots.
 
     The batch is the last axis because LAPACK is slow on many small matrices, and stops at the
-    first singular one.
+    first singular one. It gets only a few large ones.
     """
+    if len(gram) > 32 + gram.shape[2]:
+        with suppress(np.linalg.LinAlgError):
+            lower = np.linalg.cholesky(gram.transpose(2, 0, 1)).transpose(1, 2, 0)
+            if (squares := lower.diagonal().T ** 2).min(initial=1) > 1e-14:
+                gram[:] = lower
+                return squares
     pivots = np.empty(gram.shape[1:])
     for j, pivot in enumerate(pivots):
         column = gram[j:, j]
