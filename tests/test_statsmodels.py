@@ -109,7 +109,12 @@ def mean(model, X, **offset):
     return model.predict_proba(X, **offset) if is_classifier(model) else model.predict(X, **offset)
 
 
-@parametrize_with_checks([StatsmodelsEstimator(sm.OLS), glm(families.Binomial())])
+class Binomial(families.Binomial):
+    def __repr__(self):
+        return "Binomial()"  # The default has an address, which would put one in the tests' names.
+
+
+@parametrize_with_checks([StatsmodelsEstimator(sm.OLS), glm(Binomial())])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_estimator_checks(estimator, check):
     check(estimator)
