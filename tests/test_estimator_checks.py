@@ -8,6 +8,7 @@ import pytest
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import make_scorer, r2_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -62,13 +63,15 @@ def test_grid_search_with_groups_and_weights(kind, routing):
     groups, weights = np.arange(90) % 9, 1.0 + np.arange(90) % 4
     selector = kind(Ridge(), cv=GroupKFold(3))
     grid = {"select__n_features_to_select": [1, 3], "select__estimator__alpha": [0.1, 100]}
+    scorer = make_scorer(r2_score)
     with config_context(enable_metadata_routing=routing):
         model, arguments = Ridge(), {"select__groups": groups, "select__sample_weight": weights}
         if routing:
-            model.set_fit_request(sample_weight=False).set_score_request(sample_weight=True)
+            model.set_fit_request(sample_weight=False)
+            scorer.set_score_request(sample_weight=True)
             arguments = {"sample_weight": weights}
         pipeline = Pipeline([("select", selector), ("model", model)])
-        search = GridSearchCV(pipeline, grid, cv=GroupKFold(3), error_score="raise")
+        search = GridSearchCV(pipeline, grid, scoring=scorer, cv=GroupKFold(3), error_score="raise")
         search.fit(X, y, groups=groups, **arguments)
     chosen = search.best_estimator_["select"]
     alone = clone(chosen).fit(X, y, weights, groups)

@@ -43,7 +43,7 @@ from sklearn_fsa.metrics import average_hit_rate, initial_enhancement, rank_last
 
 from .datasets import load
 from .interrupts import assert_ctrl_c_ends, ignores_lost_interrupts
-from .versions import IS_OLD_SKLEARN
+from .versions import WEIGHT_CHECKS, broken_binary_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore:No group of columns beats")
 
@@ -510,11 +510,9 @@ def test_the_assay_is_ranked_far_above_chance():
 
 
 def weight_failures(model):
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    if IS_OLD_SKLEARN:
-        return dict.fromkeys(names, "The check makes y binary in a different way for each fit.")
     reason = "A bootstrap of weighted rows is not one of repeated rows, in any forest."
-    return dict.fromkeys(names, reason) if isinstance(model.estimator, type(FOREST)) else {}
+    is_forest = isinstance(model.estimator, type(FOREST))
+    return dict.fromkeys(WEIGHT_CHECKS, reason) if is_forest else broken_binary_checks()
 
 
 @estimator_checks.parametrize_with_checks(

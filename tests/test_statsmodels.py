@@ -24,6 +24,7 @@ from sklearn.utils.estimator_checks import (
 from sklearn_fsa._models.statsmodels import StatsmodelsEstimator
 
 from .datasets import load, reference
+from .versions import IS_OLD_SKLEARN, broken_binary_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore:::statsmodels")
 
@@ -114,7 +115,10 @@ class Binomial(families.Binomial):
         return "Binomial()"  # The default has an address, which would put one in the tests' names.
 
 
-@parametrize_with_checks([StatsmodelsEstimator(sm.OLS), glm(Binomial())])
+@parametrize_with_checks(
+    [StatsmodelsEstimator(sm.OLS), glm(Binomial())],
+    expected_failed_checks=lambda model: broken_binary_checks() if is_classifier(model) else {},
+)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -337,6 +341,8 @@ def test_whole_weights_repeat_rows(name):
     assert_allclose(model.deviance_, repeated.deviance_, rtol=1e-10)
     assert_allclose(model.results_.bse, repeated.results_.bse, rtol=1e-6)
     assert model.n_observations_ == repeated.n_observations_
+    if name == "QuantReg" and IS_OLD_SKLEARN:
+        pytest.skip("d2_pinball_score takes its quantile in another way when it has weights.")
     assert model.score(X, y, weights) == pytest.approx(repeated.score(X.iloc[rows], y[rows]))
 
 
