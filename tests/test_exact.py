@@ -8,9 +8,13 @@ import statsmodels.api as sm
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 
+from benchmarks.workloads import correlated
 from sklearn_fsa import ExhaustiveSelector, GroupSubsetSelector, StatsmodelsEstimator
+from sklearn_fsa._data.subsets import Space, pack, unpack
+from sklearn_fsa._engines.base import new_scores
 from sklearn_fsa._runtime.parallel import Workers
 from sklearn_fsa._search.exact import deviance, explore, search
+from sklearn_fsa._search.exact.top_list import TopList
 
 from .oracle import MODELS, assert_top, criterion, every_subset, rss, simulate, singles
 
@@ -142,6 +146,23 @@ def test_few_of_many_units(seed, monkeypatch):
     assert_pruning_is_exact(selector, monkeypatch, X, y, weights)
 
 
+@pytest.mark.parametrize("seed", [*range(8), 35, 50, 221, 250])  # The last four fit exactly.
+def test_few_of_a_chain_of_neighbours(seed, monkeypatch):
+    """Each unit is correlated with few others, so that only bounds on pairs rule much out."""
+    rng, width = np.random.default_rng(seed), 1 + seed % 3
+    X, y = correlated(int(rng.choice([30, 200])), 22 * width, 6, seed)
+    X[:, -1] = X[:, 0] - rng.choice([0, 1]) * X[:, 5] + 10.0 ** -rng.integers(0, 9) * y
+    selector = GroupSubsetSelector(
+        LinearRegression(),
+        scoring=["rss", "bic"][seed // 3 % 2],
+        n_features_to_select=(1, int(rng.integers(3, 6))),
+        feature_groups=np.arange(X.shape[1]) // width,
+        n_best=2,
+        per_size=seed % 2 == 0,
+    )
+    assert_pruning_is_exact(selector, monkeypatch, X, y)
+
+
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_pruning_within_bounds(family, seed, monkeypatch):
@@ -160,6 +181,13 @@ def test_pruning_beside_a_nearly_exact_fit(seed, monkeypatch):
     y = X[:, ::3] @ rng.normal(size=5) + 10.0 ** -rng.integers(3, 9) * rng.normal(size=60)
     selector = ExhaustiveSelector(LinearRegression(), n_best=2, per_size=seed % 2 == 1)
     assert_pruning_is_exact(selector, monkeypatch, X, y)
+
+
+def test_a_subset_scored_twice_takes_one_place():
+    top = TopList(Space(np.ones(3, int), 1, 3), 2, per_size=False)
+    for subset, loss in ((0, 1), 1.0), ((0, 1), 1.1), ((2,), 5.0):
+        top.offer(pack([subset]), new_scores(1, loss), lambda loss: 1e-10)
+    assert unpack(top.members) == [(0, 1), (2,)]
 
 
 def test_pruning_skips_most_subsets():

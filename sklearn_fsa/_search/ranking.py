@@ -13,6 +13,7 @@ Tolerance: TypeAlias = Callable[[Any], Any]
 def best_first(members: Members, loss: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     """The places of the distinct subsets with a finite loss, best first."""
     order = np.argsort(loss)[: np.count_nonzero(loss < np.inf)]
+    order = _distinct(members, order)
     ordered = loss[order]
     follows_closely = np.diff(ordered) <= tolerance(ordered[1:])
     if not follows_closely.any():
@@ -20,6 +21,16 @@ def best_first(members: Members, loss: np.ndarray, tolerance: Tolerance) -> np.n
     ties = np.append(0, np.cumsum(~follows_closely))
     tied = np.flatnonzero(np.append(follows_closely, False) | np.append(False, follows_closely))
     rivals = members[order[tied]]
-    within = np.lexsort((*rivals.T[::-1], sizes_of(rivals), ties[tied]))
-    order[tied], rivals = order[tied][within], rivals[within]
-    return np.delete(order, tied[1:][(rivals[1:] == rivals[:-1]).all(axis=1)])
+    order[tied] = order[tied][np.lexsort((*rivals.T[::-1], sizes_of(rivals), ties[tied]))]
+    return order
+
+
+def _distinct(members: Members, order: np.ndarray) -> np.ndarray:
+    """Keep each subset's first place. Two scores of one subset need not be close enough to tie."""
+    hashes = members @ np.cumprod(np.full(members.shape[1], 0x5851F42D4C957F2D))
+    if np.diff(np.sort(hashes)).all():
+        return order
+    _, groups, counts = np.unique(hashes[order], return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero(counts[groups] > 1)
+    _, firsts = np.unique(members[order[suspects]], axis=0, return_index=True)
+    return np.delete(order, np.delete(suspects, firsts))

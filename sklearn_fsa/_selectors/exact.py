@@ -57,6 +57,8 @@ class ExactSelector(SubsetSelector):
         members, scores = top.members, top.scores
         if scorer.engine.is_cheap and len(members):
             # Afresh, so that not even the last digits depend on how the work was shared out.
+            # In the order of their units, each fit is a good start for the next.
+            members = members[np.lexsort(members.T[::-1])] if members.size else members
             scores = scorer.engine.evaluate(members)
         order = best_first(members, scores["loss"], scorer.engine.tolerance)
         return Findings(unpack(members[order]), scores[order])

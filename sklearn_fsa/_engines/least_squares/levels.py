@@ -74,13 +74,20 @@ class Scratch(NamedTuple):
     factors: np.ndarray
     """The rows of each unit's Cholesky factor, with the diagonal inverted."""
     keys: np.ndarray
+    is_wanted: np.ndarray
+    """For each later unit, whether the next level needs it."""
+    correlations: np.ndarray
+    """Between the units of the last level whose `rho` was found."""
 
     @classmethod
-    def allocate(cls, n_columns: int, widest: int) -> "Scratch":
+    def allocate(cls, n_units: int, n_columns: int, widest: int) -> "Scratch":
         with_y, overlap, gains, keys = np.empty((4, n_columns))
         order, source = np.empty(n_columns, np.intp), np.empty(n_columns, np.uintp)
         taken, factors = np.empty((widest, n_columns)), np.empty((n_columns, widest))
-        return cls(with_y, overlap, gains, order, source, taken, factors, keys)
+        is_wanted, correlations = np.ones(n_columns, bool), np.empty((n_units, n_units))
+        return cls(
+            with_y, overlap, gains, order, source, taken, factors, keys, is_wanted, correlations
+        )
 
 
 class Hits(NamedTuple):
@@ -145,15 +152,16 @@ def gain_after(
 
 
 @inlined
-def rank_later(levels: Levels, depth: int, unit: int, scratch: Scratch) -> float:
-    """After `take_out`, put the later units in `scratch.order` and their gains in `scratch.gains`.
+def rank_later(levels: Levels, depth: int, unit: int, scratch: Scratch) -> tuple[int, float]:
+    """After `take_out`, put the wanted units in `scratch.order` and their gains in `scratch.gains`.
 
-    The greatest gain comes first. Returns the least that is left of any column.
+    The greatest gain comes first. Returns their number, and the least that is left of any column.
     """
     starts, n_units = levels.starts[depth], levels.n_units[depth]
-    gains, order, least = scratch.gains, scratch.order, 1.0
-    for count in range(n_units - unit - 1):
-        other = unit + 1 + count
+    gains, order, count, least = scratch.gains, scratch.order, 0, 1.0
+    for other in range(unit + 1, n_units):
+        if not scratch.is_wanted[other - unit - 1]:
+            continue
         column = starts[other]
         if starts[other + 1] == column + 1:
             left = 1 - scratch.overlap[column]
@@ -163,7 +171,8 @@ def rank_later(levels: Levels, depth: int, unit: int, scratch: Scratch) -> float
             gain, left = gain_after(levels, depth, unit, other, scratch)
         least = min(least, left)
         insert(gains, order, count, gain, other)
-    return least
+        count += 1
+    return count, least
 
 
 @inlined
@@ -176,10 +185,10 @@ def insert(keys: np.ndarray, items: np.ndarray, count: int, key: float, item: in
 
 
 @inlined
-def descend(levels: Levels, depth: int, unit: int, scratch: Scratch) -> None:
+def descend(levels: Levels, depth: int, unit: int, n_units: int, scratch: Scratch) -> None:
     """After `rank_later`, fill in the next level's units, Gram matrix and products with y."""
     starts, new_starts = levels.starts[depth], levels.starts[depth + 1]
-    n_units = levels.n_units[depth + 1] = levels.n_units[depth] - unit - 1
+    levels.n_units[depth + 1] = n_units
     source, scale, factors, n = scratch.source, scratch.keys, scratch.factors, 0
     for place in range(n_units):
         other = scratch.order[place]

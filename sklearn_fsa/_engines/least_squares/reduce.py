@@ -9,7 +9,7 @@ import numpy as np
 from ..._data.design import Design
 from ..._data.subsets import Box, ranges
 from .moments import Moments
-from .solve import NEGLIGIBLE
+from .solve import NEGLIGIBLE, is_rounding
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ class Reduced:
         if len(taken):
             _, values, basis = np.linalg.svd(basis, full_matrices=False)
             basis = basis[values >= NEGLIGIBLE]
-            vectors -= (vectors @ basis.T) @ basis
+            along = vectors @ basis.T
+            vectors -= along @ basis
+            if is_rounding(vectors[-1] @ vectors[-1], along[-1] / values[: len(basis)]):
+                vectors[-1] = 0
         share = max(float(vectors[-1] @ vectors[-1]), moments.floor / 4)
         bases, widths = orthonormal_units(vectors[:-1], design.widths[box.free], NEGLIGIBLE)
         kept = Box(box.forced, box.free[widths > 0])

@@ -49,7 +49,7 @@ class Screen(ABC):
         n_products = len(self.design.columns) + sum(each.gram.size for each in self._whole)
         cost = (columns.shape[1] + 1) * n_products * len(self._folds)
         found: list[Shortlist] = []
-        for block in in_blocks(len(neighbourhoods), cost, max(_IN_CACHE, min(4 * cost, 1 << 21))):
+        for block in in_blocks(len(neighbourhoods), cost, max(_IN_CACHE, min(2 * cost, 1 << 21))):
             with np.errstate(all="ignore"):
                 found += self._screen(Moves(self.design, neighbourhoods[block]))
         # A list is empty when only constant columns are left to add.
@@ -194,9 +194,12 @@ def _settle(moves: Moves, units: np.ndarray, error: np.ndarray, is_open: np.ndar
 def _strong_units(fits: Fits, moves: Moves, singles: Additions) -> np.ndarray:
     """Swapping a column in gains no more than adding it, so a few good moves rule out most."""
     gains, rss = fits.gains(singles), fits.residuals.of_y[0, :, -1]
-    n_probes = min(_N_PROBES, gains.shape[1] - 1)
-    strongest = np.argpartition(np.where(gains < np.inf, -gains, 0), n_probes)[:, :n_probes]
-    probes = singles.take(np.unique(strongest))
+    # The strongest of each stretch of columns: that is quicker to find than the few strongest.
+    stretches = np.array_split(
+        np.where(gains < np.inf, gains, 0), min(_N_PROBES, gains.shape[1]), axis=1
+    )
+    starts = np.cumsum([0, *(each.shape[1] for each in stretches[:-1])])
+    probes = singles.take(np.unique(starts[:, None] + [each.argmax(axis=1) for each in stretches]))
     _, (probed,), (error,) = fits.add(probes)
     probed = np.where(moves.allowed[:, :, probes.units], probed + 100 * error, np.inf)
     best = np.fmin.reduce(probed, axis=2, initial=np.inf)

@@ -69,7 +69,7 @@ def shrink(
         for count in range(n_later):
             other = scratch.order[count]
             insert(scratch.gains, scratch.order, count, levels.shares[depth, other], other)
-        descend(levels, depth, unit, scratch)
+        descend(levels, depth, unit, n_later, scratch)
         work -= n_later * n_later
         if relax(levels, depth + 1, scratch, reachable, rss, price):
             depth = levels.depth[0] = depth + 1

@@ -119,6 +119,7 @@ def _fit_vectors(vectors: np.ndarray, ridge: np.ndarray, lengths: np.ndarray | N
     is_null = values < NEGLIGIBLE
     rss = triangles[:, -1, -1] ** 2 + (along**2 * is_null).sum(axis=1)
     coef = np.einsum("bj,bjk->bk", along / np.where(is_null, np.inf, values), right)
+    rss[is_rounding(rss, coef)] = 0
     if lengths is None:
         return Fits(rss, coef)
     for model in np.flatnonzero(is_null.any(axis=1)):
@@ -127,6 +128,11 @@ def _fit_vectors(vectors: np.ndarray, ridge: np.ndarray, lengths: np.ndarray | N
         length = lengths[model]
         coef[model] -= null @ np.linalg.lstsq(null * length[:, None], coef[model] * length)[0]
     return Fits(rss, coef)
+
+
+def is_rounding(rss: Any, coef: np.ndarray) -> Any:
+    """Whether a fit is exact. Large coefficients magnify what is left of one."""
+    return rss < 1e-28 * np.vecdot(coef, coef)
 
 
 def spans(moments: Moments, design: Design, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -164,6 +164,8 @@ class DevianceWalk:
         """Offer these subsets. Return floors without each free unit, and then with them all."""
         members = self.box.completed(tidy(np.where(models, np.arange(models.shape[1]), -1)))
         dropped = np.tile(np.append(self.box.free, -1), (len(members), 1))
+        if top.cutoffs.max() == np.inf and not top.per_size:
+            dropped[:] = -1  # Until the list is full, little could be ruled out.
         scores, floors = engine.evaluate_with_floors(members, dropped)
         top.offer(members, scores, engine.tolerance)
         top.n_evaluations += len(members)

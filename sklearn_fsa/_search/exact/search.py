@@ -92,7 +92,7 @@ class ExactSearch:
         """Good subsets early make bounds bite, and a search that is cut short worth having."""
         space, scorer = self.space, self.scorer
         if prunes := is_pruned(self.engine, self.top, space.whole):
-            if self.n_subsets < 10_000:
+            if self.n_subsets < 1000 * max(self.top.n_best, 10):
                 return
         elif self.monitor.deadline == math.inf or self.most_seconds < math.inf or not self.pending:
             return

@@ -78,6 +78,8 @@ class _Tree(ABC):
     """The relative error that the tree's sums of squares may have."""
     margin = 0.0
     """Their absolute error."""
+    doubtful = 0.0
+    """Below this, a sum of squares may have no correct digit, so its subset is always a hit."""
     is_accurate = False
 
     def __init__(
@@ -94,7 +96,7 @@ class _Tree(ABC):
         n_units, n = len(reduced.widths), len(vectors)
         n_levels = max(1, min(n_levels, max(2, _MEMORY // n**2)))
         self.levels = Levels.allocate(n_levels, n_units, n)
-        self.scratch = Scratch.allocate(n, reduced.widths.max())
+        self.scratch = Scratch.allocate(n_units, n, reduced.widths.max())
         self.enough = max(8, top.n_best // 2)
         capacity = self.enough + n_units + 1
         self.hits = Hits(
@@ -129,7 +131,8 @@ class _Tree(ABC):
     def step(self, engine: Engine, top: TopList) -> list[Box | Walk]:
         if top.cutoffs is not self._cutoffs:
             self._cutoffs = top.cutoffs
-            self._limits = _limits(self.engine, self.reduced, top) * (1 + self.slack) + self.margin
+            limits = _limits(self.engine, self.reduced, top) * (1 + self.slack) + self.margin
+            self._limits = np.where(limits < 0, limits, np.maximum(limits, self.doubtful))
         hits = self.hits
         hits.n_found[0] = 0
         status = self._advance(self.levels, self.scratch, hits, self._limits, self.enough, _WORK)
@@ -165,7 +168,7 @@ class _Tree(ABC):
 
 
 class _Growing(_Tree):
-    margin = 1e-9
+    margin, doubtful = 1e-9, 1e-6
 
     def __init__(self, engine: LeastSquaresEngine, reduced: Reduced, top: TopList) -> None:
         n_levels = top.space.room(reduced.box)[-1] - 1
