@@ -183,6 +183,15 @@ def test_pruning_beside_a_nearly_exact_fit(seed, monkeypatch):
     assert_pruning_is_exact(selector, monkeypatch, X, y)
 
 
+@pytest.mark.parametrize("leak", [1e-4, 1e-5, 1e-6])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exact_fit_by_a_small_difference_needs_no_other_column(seed, leak):
+    X, y = correlated(30, 11, 4, seed)
+    X[:, -1] = X[:, 0] + leak * y
+    selector = ExhaustiveSelector(LinearRegression(), scoring="bic", n_best=2)
+    assert selector.fit(X, y).results_["features"].tolist() == [("x0", "x10"), ("x0", "x1", "x10")]
+
+
 def test_a_subset_scored_twice_takes_one_place():
     top = TopList(Space(np.ones(3, int), 1, 3), 2, per_size=False)
     for subset, loss in ((0, 1), 1.0), ((0, 1), 1.1), ((2,), 5.0):

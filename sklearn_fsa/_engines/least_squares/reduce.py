@@ -29,6 +29,8 @@ class Reduced:
     """Of the fixed and forced columns."""
     is_whole: bool
     """Whether every free unit kept all its columns."""
+    shortest: float
+    """The least length that was scaled up to one. Rounding has grown by its inverse."""
 
     @classmethod
     def of(cls, moments: Moments, design: Design, box: Box) -> Self:
@@ -37,20 +39,21 @@ class Reduced:
             np.concatenate([taken, design.unit_columns(box.free), [moments.p]])
         )
         basis, vectors = vectors[: len(taken)], vectors[len(taken) :]
+        shortest = 1.0
         if len(taken):
             _, values, basis = np.linalg.svd(basis, full_matrices=False)
             basis = basis[values >= NEGLIGIBLE]
+            shortest = values[: len(basis)].min(initial=1)
             along = vectors @ basis.T
             vectors -= along @ basis
             if is_rounding(vectors[-1] @ vectors[-1], along[-1] / values[: len(basis)]):
                 vectors[-1] = 0
         share = max(float(vectors[-1] @ vectors[-1]), moments.floor / 4)
-        bases, widths = orthonormal_units(vectors[:-1], design.widths[box.free], NEGLIGIBLE)
+        bases, widths, least = orthonormal_units(vectors[:-1], design.widths[box.free], NEGLIGIBLE)
         kept = Box(box.forced, box.free[widths > 0])
         is_whole = len(bases) == design.widths[kept.free].sum()
-        return cls(
-            kept, bases, widths[widths > 0], vectors[-1] / share**0.5, share, len(basis), is_whole
-        )
+        y, shortest = vectors[-1] / share**0.5, max(shortest * least, NEGLIGIBLE)
+        return cls(kept, bases, widths[widths > 0], y, share, len(basis), is_whole, shortest)
 
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,8 +87,8 @@ class Reduced:
 
 def orthonormal_units(
     vectors: np.ndarray, widths: np.ndarray, negligible: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Replace each unit's rows by an orthonormal basis of their span. Also return its size."""
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """An orthonormal basis for each unit's rows, their sizes, and the least length that is kept."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     bases = vectors / np.where(lengths > 0, lengths, np.inf)[:, None]
     starts = np.cumsum(widths) - widths
@@ -96,4 +99,4 @@ def orthonormal_units(
         lengths[spanning], bases[spanning] = values, basis
     is_kept = lengths > negligible
     kept = np.add.reduceat(is_kept, starts, dtype=np.intp) if len(starts) else widths
-    return bases if is_kept.all() else bases[is_kept], kept
+    return bases if is_kept.all() else bases[is_kept], kept, lengths[is_kept].min(initial=1)

@@ -203,7 +203,9 @@ class _Shrinking(_Tree):
             1e-28 / reduced.smallest_eigenvalue**2
             + 1e-14 * (reduced.closest_fit / reduced.smallest_eigenvalue) ** 0.5
         )
-        is_precise = self.slack + self.margin / max(reduced.closest_fit, 1e-300) < 2e-11
+        self.doubtful = 1e-27 / (reduced.smallest_eigenvalue * reduced.shortest**2 * reduced.share)
+        error = self.margin + self.doubtful
+        is_precise = self.slack + error / max(reduced.closest_fit, 1e-300) < 2e-11
         self.is_accurate = (
             is_precise
             and reduced.is_whole
