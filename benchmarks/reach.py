@@ -27,7 +27,7 @@ SEARCHES = {
     "pairs of 5,000 columns": (partial(correlated, 1000, 5000, 10), _exact(interactions=True)),
     **{
         f"BIC, {p} columns": (partial(correlated, 1000, p, p // 10), _exact(scoring="bic"))
-        for p in (150, 200, 220, 240)
+        for p in (150, 180, 200, 220, 240)
     },
 }
 
