@@ -5,8 +5,9 @@ import numpy as np
 from .._criteria.formulas import bhattacharyya
 from .._data.subsets import Members
 from .base import Engine, Note, Problem, new_scores
-from .least_squares.moments import Moments, in_blocks, remove_large_means
+from .least_squares.moments import Moments, in_blocks
 from .least_squares.solve import spans
+from .redundancy import Span
 
 
 class SeparationEngine(Engine):
@@ -15,11 +16,10 @@ class SeparationEngine(Engine):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        rows, X = problem.rows, remove_large_means(problem.design.matrix)[0]
-        no_target = np.zeros(len(rows.y))
-        self._whole = Moments(X, no_target, rows.sample_weight, centred=True)
+        rows = problem.rows
+        self._whole = whole = Span(problem.design, rows.sample_weight, has_intercept=True).moments
         self._classes = [
-            Moments(X, no_target, rows.weights * (rows.y == label), centred=True)
+            Moments(whole.X, whole.y, rows.weights * (rows.y == label), centred=True)
             for label in problem.classes
         ]
 

@@ -34,7 +34,9 @@ class GLMEngine(LinearEngine):
         return self.problem.target.astype(np.float64)
 
     def solve(self, moments: Moments, columns: np.ndarray, *, coef: bool = True) -> Solutions:
-        batches = (Batch(self, moments, columns[rows]) for rows in self._runs(columns, BLOCK))
+        batches = (
+            Batch(self, moments, columns[rows]) for rows in self._runs(columns, len(columns))
+        )
         return _joined([batch.solutions(batch.fit(coef=coef)) for batch in batches])
 
     def evaluate_with_floors(

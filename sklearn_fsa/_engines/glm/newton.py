@@ -95,11 +95,14 @@ def _fit_each(
                 break
         objective, note = _minimise(data, work, columns, beta, objective, tolerance)
         fits.deviance[model], fits.notes[model] = objective, note
-        for j in range(k * q if note == _NONE else 0):
+        if note != _NONE:
+            continue
+        for j in range(k * q):
             latest[columns[j // q], j % q] = beta[j]
-        for row in range(k * q if note == _NONE and len(fits.factors) else 0):
-            for j in range(row + 1):
-                fits.factors[model, row, j] = work.hessian[row, j]
+        if len(fits.factors):
+            for row in range(k * q):
+                for j in range(row + 1):
+                    fits.factors[model, row, j] = work.hessian[row, j]
 
 
 @inlined

@@ -135,8 +135,7 @@ class Moments:
         """The squared length of each column of X, and of y."""
         if self.is_tall:
             return self.gram.diagonal()[:-1]
-        centre = self.centre[:-2]
-        spread = self._squares - centre * (2 * self._sums - self.total_weight * centre)
+        spread = self._about_centre(self._squares, self._sums, self.total_weight)
         y_spread = self.weights @ (self.y - self.centre[-2]) ** 2
         return np.append(spread, y_spread) * self.inverse_scale[:-1] ** 2
 
@@ -155,10 +154,15 @@ class Moments:
 
     def squares(self, values: np.ndarray) -> np.ndarray:
         """As `products`, for the squares of X's columns."""
-        values, centre = self._on_all_rows(values), self.centre[:-2]
-        sums = np.array([_weighted_squares(self.X, each) for each in values])
-        sums -= centre * (2 * (values @ self.X) - values.sum(axis=1)[:, None] * centre)
-        return sums * self.inverse_scale[:-2] ** 2
+        values = self._on_all_rows(values)
+        squares = np.array([_weighted_squares(self.X, each) for each in values])
+        spread = self._about_centre(squares, values @ self.X, values.sum(axis=1)[:, None])
+        return spread * self.inverse_scale[:-2] ** 2
+
+    def _about_centre(self, squares: np.ndarray, sums: np.ndarray, weight: Any) -> np.ndarray:
+        """Weighted squares of X's centred columns, from their raw squares and sums."""
+        centre = self.centre[:-2]
+        return squares - centre * (2 * sums - weight * centre)
 
     def _on_all_rows(self, values: np.ndarray) -> np.ndarray:
         if len(self.rows) == self.X.shape[0]:

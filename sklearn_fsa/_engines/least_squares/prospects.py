@@ -59,6 +59,12 @@ def later_units(levels: Levels, depth: int, scratch: Scratch) -> tuple[np.ndarra
 
 
 @inlined
+def _least_left(rho: float, q: float, room: int) -> float:
+    """What a unit's own gain is divided by, to bound its part in the gain of `room` units."""
+    return 1 - (room - 1) * rho - room * q - DOUBTFUL
+
+
+@inlined
 def may_reach(
     levels: Levels, depth: int, scratch: Scratch, limits: np.ndarray, rss: float, room: int
 ) -> bool:
@@ -75,7 +81,7 @@ def may_reach(
     lengths, overlaps = later_units(levels, depth, scratch)
     rho, n_promising = levels.bound[depth, levels.cursor[depth] + 1 :], 0
     for i in range(len(lengths)):
-        left = 1 - (room - 1) * rho[i] - room * overlaps[i] - DOUBTFUL
+        left = _least_left(rho[i], overlaps[i], room)
         n_promising += lengths[i] * lengths[i] >= need_each * left
     if n_promising == 0 and need_each > 0:
         return False
@@ -85,7 +91,7 @@ def may_reach(
     for r in range(room):
         best[r] = 0.0
     for i in range(len(lengths)):
-        left = 1 - (room - 1) * rho[i] - room * overlaps[i] - DOUBTFUL
+        left = _least_left(rho[i], overlaps[i], room)
         if left <= 0:
             return True
         if lengths[i] * lengths[i] > best[room - 1] * left:
@@ -96,7 +102,7 @@ def may_reach(
             need = min(need, rss - limits[r + 1])
         rss -= best[r]
     for i in range(len(lengths)):
-        left = 1 - (room - 1) * rho[i] - room * overlaps[i] - DOUBTFUL
+        left = _least_left(rho[i], overlaps[i], room)
         scratch.is_wanted[i] = lengths[i] * lengths[i] >= need * left
     return need < np.inf
 

@@ -37,7 +37,7 @@ class Basis:
         self._is_free: Any = ~self.penalties.any(axis=0)
         # The triangular factor has the columns' lengths and angles, in few rows.
         self._triangle: Any = np.linalg.qr((self.values[:-1] * np.sqrt(shares)).T, mode="r")
-        free = np.append(self.constant, np.flatnonzero(~penalties.any(axis=0)))
+        free = np.append(self.constant, np.flatnonzero(self._is_free)[:-2])
         self.is_well_conditioned = self._pivots(free)[0].min() > _WELL_CONDITIONED
 
     def span(self, columns: Columns) -> Span:

@@ -251,7 +251,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         rows.check_target(classes=False)
         training = Training(self, schema, table, parts, rows, self.method)
         [fit] = training.fitter.fit([training.model(parts)])
-        if fit.separated or not fit.converged:
+        if not fit.is_regular:
             cause = _why_not_converged(fit, training.fitter.max_iter)
             warnings.warn(cause, ConvergenceWarning, stacklevel=3)
         return self._store(training, parts, fit)

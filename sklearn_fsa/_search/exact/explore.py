@@ -23,7 +23,7 @@ class Task(NamedTuple):
     pace: Pace
     seconds: float
     keeps_walks: bool
-    """Whether what is left stays in this process, so that walks need not become boxes."""
+    """Whether what is left stays in this process, so that no walk has to travel."""
 
 
 def has_bounds(engine: Engine) -> bool:
