@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_fsa as fsa
+from sklearn_fsa import unpenalised_logistic
 
 from .peers import in_python, in_r
 from .workloads import correlated, noise, table
@@ -88,7 +89,7 @@ def _cancer(_):
 _swap = partial(fsa.FeasibleSolutionSelector, LinearRegression(), random_state=0)
 _exact = partial(fsa.ExhaustiveSelector, LinearRegression())
 _each_size = partial(_exact, scoring="rss", n_best=1, per_size=True)
-_logistic = partial(fsa.ExhaustiveSelector, LogisticRegression(C=np.inf), scoring="aic")
+_logistic = partial(fsa.ExhaustiveSelector, unpenalised_logistic(), scoring="aic")
 _interaction = partial(_swap, interactions=True, min_nonmissing=1, n_starts=50)
 _wide = partial(_swap, n_features_to_select=10, scoring="rss")
 _triples = fsa.GroupSubsetSelector(

@@ -21,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sklearn_fsa as fsa
+from sklearn_fsa import unpenalised_logistic
 
 from .peers import cpu_seconds
 
@@ -36,14 +37,14 @@ SELECTORS = {
 MODELS = {
     "least squares": ("numbers", LinearRegression(), ["criterion", "cv"]),
     "ridge": ("numbers", Ridge(), ["cv"]),
-    "logistic": ("two classes", LogisticRegression(C=np.inf), ["criterion"]),
+    "logistic": ("two classes", unpenalised_logistic(), ["criterion"]),
     "default logistic": ("two classes", LogisticRegression(), ["cv"]),
     "scaler + logistic": (
         "two classes",
         make_pipeline(StandardScaler(), LogisticRegression()),
         ["cv"],
     ),
-    "3-class logistic": ("three classes", LogisticRegression(C=np.inf), ["criterion", "cv"]),
+    "3-class logistic": ("three classes", unpenalised_logistic(), ["criterion", "cv"]),
     "poisson": ("counts", PoissonRegressor(alpha=0), ["criterion", "cv"]),
     "statsmodels logit": ("two classes", fsa.StatsmodelsEstimator(sm.Logit), ["criterion"]),
     "statsmodels probit": ("two classes", fsa.StatsmodelsEstimator(sm.Probit), ["criterion"]),

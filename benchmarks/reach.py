@@ -5,9 +5,10 @@ import warnings
 from functools import partial
 
 import numpy as np
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 
 import sklearn_fsa as fsa
+from sklearn_fsa import unpenalised_logistic
 
 from .peers import cpu_seconds
 from .workloads import correlated, noise
@@ -22,7 +23,7 @@ SEARCHES = {
     ),
     "logistic AIC, 30 columns": (
         partial(correlated, 1000, 30, 8, binary=True),
-        _exact().set_params(estimator=LogisticRegression(C=np.inf)),
+        _exact().set_params(estimator=unpenalised_logistic()),
     ),
     "pairs of 5,000 columns": (partial(correlated, 1000, 5000, 10), _exact(interactions=True)),
     **{

@@ -15,10 +15,11 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import sklearn_fsa as fsa
+from sklearn_fsa import unpenalised_logistic
 
 from .workloads import correlated
 
-_LINEAR, _LOGISTIC = LinearRegression(), LogisticRegression(C=np.inf)
+_LINEAR, _LOGISTIC = LinearRegression(), unpenalised_logistic()
 _SWAP = fsa.FeasibleSolutionSelector(_LINEAR, n_features_to_select=5, random_state=0)
 _FOREST = RandomForestClassifier(100)
 

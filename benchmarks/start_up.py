@@ -27,8 +27,8 @@ FITS = {
         "ExhaustiveSelector(LinearRegression(), n_features_to_select=4).fit(X, y)"
     ),
     "Exhaustive, any size": "ExhaustiveSelector(LinearRegression()).fit(X, y)",
-    "Exhaustive, logistic": "ExhaustiveSelector(LogisticRegression(C=np.inf)).fit(X, y > 0)",
-    "Swap search, logistic": "FeasibleSolutionSelector(LogisticRegression(C=np.inf)).fit(X, y > 0)",
+    "Exhaustive, logistic": "ExhaustiveSelector(unpenalised_logistic()).fit(X, y > 0)",
+    "Swap search, logistic": "FeasibleSolutionSelector(unpenalised_logistic()).fit(X, y > 0)",
     "Stepwise, GAMLSS": "StepwiseGAICSelector(GAMLSSRegressor()).fit(X, y)",
     "Phalanxes": "PhalanxEnsembleClassifier(RandomForestClassifier(50)).fit(X[:, :4], y > 1)",
 }

@@ -1,20 +1,18 @@
 """Prove the best logistic model of each size, and choose among them on the training rows alone."""
 
-import numpy as np
 from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from sklearn_fsa import ExhaustiveSelector
+from sklearn_fsa import ExhaustiveSelector, unpenalised_logistic
 
 X, y = load_breast_cancer(return_X_y=True, as_frame=True)
 X = X.filter(like="mean")
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
-# A criterion needs an unpenalised fit, hence C=np.inf.
+# A criterion needs an unpenalised fit.
 selector = ExhaustiveSelector(
-    LogisticRegression(C=np.inf),
+    unpenalised_logistic(),
     n_features_to_select=(1, 5),
     scoring="bic",
     n_best=1,

@@ -51,10 +51,7 @@ select = FeasibleSolutionSelector(model, n_starts=3, random_state=0)
 # Each fold of the grid imputes and selects afresh, so its test rows take no part in either.
 search = GridSearchCV(
     Pipeline([("impute", impute), ("select", select)]),
-    {
-        "select__n_features_to_select": [2, 4, 6],
-        "select__estimator__logisticregression__C": [0.01, 1.0],
-    },
+    {"select__n_features_to_select": [2, 4, 6]},
     scoring="roc_auc",
     cv=3,
 ).fit(X_train, y_train)

@@ -2,13 +2,14 @@
 
 from importlib.metadata import version
 
+from ._estimators.exhaustive import ExhaustiveSelector
+from ._estimators.feasible import FeasibleSolutionSelector
+from ._estimators.groups import GroupSubsetSelector
+from ._estimators.phalanx import PhalanxEnsembleClassifier
+from ._estimators.stepwise import StepwiseGAICSelector
 from ._models.gamlss import Family, GAMLSSRegressor
+from ._models.linear import unpenalised_logistic
 from ._models.statsmodels import StatsmodelsEstimator
-from ._selectors.exhaustive import ExhaustiveSelector
-from ._selectors.feasible import FeasibleSolutionSelector
-from ._selectors.groups import GroupSubsetSelector
-from ._selectors.phalanx import PhalanxEnsembleClassifier
-from ._selectors.stepwise import StepwiseGAICSelector
 from ._trust.permutation import permutation_test
 from ._trust.stability import selection_stability
 
@@ -25,4 +26,5 @@ __all__ = [
     "StepwiseGAICSelector",
     "permutation_test",
     "selection_stability",
+    "unpenalised_logistic",
 ]

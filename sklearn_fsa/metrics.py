@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from ._criteria import ranking
 from ._data.rows import Rows, read_weights
+from ._objectives import ranking
 
 __all__ = ["average_hit_rate", "hit_curve", "initial_enhancement", "rank_last", "top1"]
 

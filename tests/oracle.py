@@ -9,14 +9,15 @@ from scipy import optimize, special, stats
 from sklearn.linear_model import (
     GammaRegressor,
     LinearRegression,
-    LogisticRegression,
     PoissonRegressor,
 )
 
+from sklearn_fsa import unpenalised_logistic
+
 MODELS = {
     "gaussian": LinearRegression(),
-    "binomial": LogisticRegression(C=np.inf),
-    "multinomial": LogisticRegression(C=np.inf),
+    "binomial": unpenalised_logistic(),
+    "multinomial": unpenalised_logistic(),
     "poisson": PoissonRegressor(alpha=0),
     "gamma": GammaRegressor(alpha=0),
 }

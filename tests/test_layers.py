@@ -9,8 +9,8 @@ from pathlib import Path
 import sklearn_fsa
 
 LAYERS = [
-    *["_runtime", "_data", "_criteria", "metrics", "_models"],
-    *["_engines", "_search", "_selectors", "_trust", "plotting"],
+    *["_runtime", "_numerics", "_data", "_models", "_objectives", "metrics"],
+    *["_engines", "_search", "_estimators", "_trust", "plotting"],
 ]
 ROOT = Path(sklearn_fsa.__file__).parent
 

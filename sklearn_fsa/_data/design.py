@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from .._numerics import Matrix, dense
 from .subsets import Members, Subset, ragged, ranges
-from .table import Matrix, dense
 from .units import Term
 
 

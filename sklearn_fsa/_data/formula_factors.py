@@ -1,6 +1,5 @@
 """The columns of a formula's factors. Each coder learns what it needs from the training rows."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._numerics import dense
 from .formula_terms import Factor, alias
 from .splines import SmoothBasis
-from .table import Schema, Table, dense, listing
+from .table import Schema, Table, listing
 
 _NUMPY_FUNCTIONS = ["abs", "cos", "expm1", "log1p", "sin", "sqrt", "tan", "tanh"]
 
@@ -96,7 +96,7 @@ class FactorCoder:
         variables = {alias(column): columns.values(column) for column in self.factor.inputs}
         names = {**TRANSFORMS, **_functions(), **variables}
         try:
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            with np.errstate(all="ignore"):
                 return stateful_eval(str(self.factor.code), names, None, self._transforms, None)
         except Exception as error:
             raise ValueError(f"Cannot compute the term {self.factor.name}: {error}") from error

@@ -8,13 +8,11 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
+from .._numerics import Matrix, dense
 from .text import check_text_column
 
-Matrix: TypeAlias = Any
-"""A float64 array, or a CSC matrix."""
 Table: TypeAlias = Any
 """A pandas frame, a numeric array or a CSC matrix."""
 
@@ -88,10 +86,6 @@ def take_rows(table: Table, rows: np.ndarray) -> Table:
 def take_columns(table: Table, columns: Sequence[int] | np.ndarray) -> Table:
     positions = np.asarray(columns, dtype=np.intp)
     return table.iloc[:, positions] if isinstance(table, pd.DataFrame) else table[:, positions]
-
-
-def dense(matrix: Matrix) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def listing(values: Iterable[Any], most: int = 8) -> str:

@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._criteria.formulas import Criterion
-from .._criteria.held_out import Scoring
 from .._data.design import Design
 from .._data.rows import Rows
 from .._data.subsets import Members, Subset
+from .._objectives.criteria import Criterion
+from .._objectives.cross_validation import Scoring
 
 
 class Note(IntEnum):

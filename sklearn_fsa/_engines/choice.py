@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._criteria.families import GAUSSIAN
-from .._criteria.formulas import Criterion
-from .._criteria.held_out import HeldOut
 from .._data.rows import Rows
+from .._models.families import GAUSSIAN
 from .._models.fitting import accepts, own_score
 from .._models.gamlss import GAMLSSRegressor
 from .._models.linear import LinearModel, recognise, steps_of
+from .._objectives.criteria import Criterion
+from .._objectives.cross_validation import HeldOut
 from .base import Engine, Problem
 from .gamlss.engine import GAMLSSEngine
 from .glm.engine import GLMEngine

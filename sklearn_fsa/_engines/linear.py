@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._criteria.formulas import Criterion, Sample
-from .._criteria.held_out import HeldOut
 from .._data.subsets import Members, sizes_of
 from .._models.linear import LinearModel
+from .._numerics import Moments, in_blocks, remove_large_means, spans
+from .._objectives.criteria import Criterion, Sample
+from .._objectives.cross_validation import HeldOut
 from .base import BoundedEngine, Note, Problem, new_scores
-from .least_squares.moments import Moments, in_blocks, remove_large_means
-from .least_squares.solve import spans
 
 
 class Solutions(NamedTuple):
@@ -57,7 +56,7 @@ class LinearEngine(BoundedEngine):
     ) -> np.ndarray:
         """`solutions` are to all the rows, which only criteria and bounds need."""
         problem = self.problem
-        ranks, is_redundant = spans(self.whole, self.design, columns)
+        ranks, is_redundant = spans(self.whole, columns, self.design.removable_owners)
         if isinstance(problem.scoring, Criterion):
             assert solutions is not None
             misfit = self._misfit(columns, solutions.residual_deviance)

@@ -8,9 +8,8 @@ import pandas as pd
 
 from .._data.design import Design
 from .._data.subsets import Members, unpack
-from .._data.table import dense, take_columns
-from .least_squares.moments import Moments, remove_large_means
-from .least_squares.solve import spans
+from .._data.table import take_columns
+from .._numerics import Moments, dense, remove_large_means, spans
 
 
 @dataclass
@@ -29,7 +28,7 @@ class Span:
 
     def ranks(self, members: Members) -> tuple[np.ndarray, np.ndarray]:
         """Each subset's rank, and whether it has a unit that adds nothing to it."""
-        return spans(self.moments, self.design, self.design.columns_of(members))
+        return spans(self.moments, self.design.columns_of(members), self.design.removable_owners)
 
 
 class Twins:

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from .._criteria.formulas import bhattacharyya
 from .._data.subsets import Members
+from .._numerics import Moments, in_blocks, spans
+from .._objectives.criteria import bhattacharyya
 from .base import Engine, Note, Problem, new_scores
-from .least_squares.moments import Moments, in_blocks
-from .least_squares.solve import spans
 from .redundancy import Span
 
 
@@ -26,11 +25,12 @@ class SeparationEngine(Engine):
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
         design = self.problem.design
         columns = design.columns_of(members)
-        _, is_redundant = spans(self._whole, design, columns)
+        _, is_redundant = spans(self._whole, columns, design.removable_owners)
         # A class that is flat in some direction has no Gaussian fit.
         widths = np.count_nonzero(columns >= 0, axis=1)
         is_fitted = np.all(
-            [spans(each, design, columns)[0] == widths for each in self._classes], axis=0
+            [spans(each, columns, design.removable_owners)[0] == widths for each in self._classes],
+            axis=0,
         )
         scores = new_scores(
             len(members), np.where(is_redundant, np.inf, np.nan), note=is_redundant * Note.REDUNDANT

@@ -2,13 +2,11 @@
 
 import copy
 import inspect
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn import config_context, get_config
+from sklearn import get_config
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression
@@ -23,17 +21,6 @@ from .._data.table import take_rows
 from .linear import recognise, steps_of
 
 ROW_ARGUMENTS = ("sample_weight", "groups", "offset")
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """The same warning would come from every candidate. The final fit gives it once."""
-    with (
-        warnings.catch_warnings(action="ignore"),
-        np.errstate(all="ignore"),
-        config_context(skip_parameter_validation=True),
-    ):
-        yield
 
 
 def parts_of(estimator: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Recognise the linear models among estimators, and read and write their coefficients."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,35 @@ from sklearn.linear_model import (
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from .._criteria.families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, Family
+from .families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, Family
+from .settings import defaults_of, has_known_settings
 
 _SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
 _COLUMNWISE = (*_SCALERS, SimpleImputer)
-_CLASSES = (LinearRegression, Ridge, LogisticRegression, PoissonRegressor, GammaRegressor)
+_FAMILIES = {
+    LinearRegression: GAUSSIAN,
+    Ridge: GAUSSIAN,
+    LogisticRegression: BINOMIAL,
+    PoissonRegressor: POISSON,
+    GammaRegressor: GAMMA,
+}
+
+_SCALER_SETTINGS = {
+    *("copy", "with_mean", "with_std", "feature_range"),
+    *("with_centering", "with_scaling", "quantile_range", "unit_variance"),
+}
+_PIPELINE_SETTINGS = {"steps", "memory", "verbose", "transform_input"}
+_MODEL_SETTINGS = {
+    # These are read below.
+    *("fit_intercept", "alpha", "C", "penalty", "l1_ratio", "class_weight", "solver"),
+    # These change how the optimum is reached, and not where it is.
+    *("tol", "max_iter", "warm_start", "random_state", "copy_X", "n_jobs", "verbose"),
+}
+_EXACT_SOLVERS = {
+    *("auto", "cholesky", "svd", "lsqr", "sparse_cg", "sag", "saga"),
+    *("lbfgs", "newton-cg", "newton-cholesky", "newton-cd", "newton-cd-gram"),
+}
+"""They minimise the documented objective. liblinear does not: it penalises the intercept."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +73,17 @@ class LinearModel:
 def recognise(estimator: Any) -> LinearModel | None:
     """Describe a least-squares model or GLM, bare or after a scaler. Anything else is None."""
     *scalers, last = steps_of(estimator)
+    if last is not estimator and not has_known_settings(estimator, _PIPELINE_SETTINGS):
+        return None
     model = _recognise_bare(last)
     if model is not None and any(map(refuses_weights, [last, *scalers] if model.ridge else [last])):
         model = replace(model, is_plain=False)
     if model is None or not scalers:
         return model
     scaler = scalers[0]
-    if len(scalers) > 1 or not isinstance(scaler, _SCALERS) or getattr(scaler, "clip", False):
+    if len(scalers) > 1 or not isinstance(scaler, _SCALERS):
+        return None
+    if not has_known_settings(scaler, _SCALER_SETTINGS):
         return None
     is_invariant = model.ridge == 0 and model.intercept
     is_known = is_invariant or (model.intercept and type(scaler) is StandardScaler)
@@ -79,29 +108,61 @@ def steps_of(estimator: Any) -> list[Any]:
 def _recognise_bare(estimator: Any) -> LinearModel | None:
     if family := getattr(estimator, "_family", None):
         return LinearModel(Family(family))
-    if not isinstance(estimator, _CLASSES) or getattr(estimator, "positive", False):
+    base = next((kind for kind in _FAMILIES if isinstance(estimator, kind)), None)
+    # A subclass that lacks its base's parameters, as LogisticRegressionCV does, is another model.
+    if base is None or not defaults_of(base).keys() <= defaults_of(type(estimator)).keys():
         return None
-    settings = {"intercept": bool(estimator.fit_intercept), "is_plain": type(estimator) in _CLASSES}
-    if isinstance(estimator, LogisticRegression):
-        return _recognise_logistic(estimator, settings)
-    alpha = getattr(estimator, "alpha", 0.0)
-    if np.ndim(alpha):
+    if not has_known_settings(estimator, _MODEL_SETTINGS & defaults_of(base).keys()):
         return None
-    family = POISSON if isinstance(estimator, PoissonRegressor) else GAUSSIAN
-    family = GAMMA if isinstance(estimator, GammaRegressor) else family
-    return LinearModel(family, ridge=alpha, **settings)
+    if (ridge := _ridge_weight(estimator)) is None:
+        return None
+    return LinearModel(
+        _FAMILIES[base],
+        intercept=bool(estimator.fit_intercept),
+        ridge=ridge,
+        class_weight=getattr(estimator, "class_weight", None),
+        is_plain=type(estimator) is base and getattr(estimator, "solver", "auto") in _EXACT_SOLVERS,
+    )
 
 
-def _recognise_logistic(estimator: Any, settings: dict[str, Any]) -> LinearModel | None:
-    penalty = getattr(estimator, "penalty", "l2")
-    ridge = 0.0 if penalty is None else 1 / estimator.C
-    has_lasso = penalty == "l1" or (penalty != "l2" and estimator.l1_ratio)
-    is_multinomial = getattr(estimator, "multi_class", "auto") in ("auto", "deprecated")
-    if (ridge and has_lasso) or not is_multinomial:
+def _ridge_weight(estimator: Any) -> float | None:
+    """The weight of the L2 penalty, or None if the penalty is of another kind."""
+    penalty = getattr(estimator, "penalty", "deprecated")
+    weight = getattr(estimator, "alpha", 0.0)
+    if isinstance(inverse := getattr(estimator, "C", None), Real):
+        if getattr(estimator, "alpha", 1.0) != 1.0:
+            return None  # scikit-learn refuses both C and alpha, and its error says so.
+        weight = 1 / inverse
+    if not isinstance(weight, Real):
         return None
-    if estimator.solver == "liblinear":  # It penalises the intercept too.
-        settings["is_plain"] = False
-    return LinearModel(BINOMIAL, ridge=ridge, class_weight=estimator.class_weight, **settings)
+    if penalty is None or weight == 0:
+        return 0.0
+    is_l2 = penalty == "l2" or (penalty != "l1" and not getattr(estimator, "l1_ratio", 0))
+    return float(weight) if is_l2 else None
+
+
+def unpenalised_logistic(**params: Any) -> LogisticRegression:
+    """Make a logistic regression with no penalty, which is what a criterion such as AIC needs.
+
+    scikit-learn spells that ``alpha=0`` from release 1.10, and ``C=np.inf`` before it. This
+    function uses the spelling of the installed release.
+
+    Parameters
+    ----------
+    **params : dict
+        Other parameters of `LogisticRegression`.
+
+    Returns
+    -------
+    LogisticRegression
+
+    Examples
+    --------
+    >>> from sklearn_fsa import ExhaustiveSelector, unpenalised_logistic
+    >>> selector = ExhaustiveSelector(unpenalised_logistic(), scoring="aic")
+    """
+    has_alpha = "alpha" in defaults_of(LogisticRegression)
+    return LogisticRegression(**({"alpha": 0} if has_alpha else {"C": np.inf}), **params)
 
 
 def read_coefficients(fitted: Any, n_columns: int) -> tuple[np.ndarray, np.ndarray] | None:

@@ -8,8 +8,8 @@ from sklearn.metrics import accuracy_score, d2_tweedie_score
 from sklearn.utils import assert_all_finite
 from sklearn.utils.metaestimators import available_if
 
-from .._criteria.families import Family
 from .._data.rows import read_numbers
+from .families import Family
 
 _POWERS = {"gaussian": 0, "poisson": 1, "gamma": 2}
 

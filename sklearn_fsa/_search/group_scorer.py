@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._criteria.held_out import HeldOut
 from .._data.subsets import Members, Subset, pack
 from .._engines.base import Problem
-from .._engines.least_squares.moments import in_blocks
+from .._numerics import in_blocks
+from .._objectives.cross_validation import HeldOut
 from .._runtime.monitor import Monitor
 from .._runtime.parallel import Pace, Workers
 from .cache import BatchCache

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._criteria.held_out import HeldOut
 from .._data.scope import Scope
 from .._data.subsets import Space, Subset, pack
 from .._engines.base import Note
+from .._objectives.cross_validation import HeldOut
 from .exchanges import Exchanges
 from .kernel import swap_search
 from .scorer import Scorer

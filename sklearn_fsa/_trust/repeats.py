@@ -15,10 +15,11 @@ from sklearn.utils import check_random_state
 
 from .._data.rows import Rows
 from .._data.table import Table, read_table, take_rows
-from .._models.fitting import ROW_ARGUMENTS, quietly, seeded
+from .._estimators.columns import ColumnSelector
+from .._models.fitting import ROW_ARGUMENTS, seeded
 from .._runtime.monitor import Monitor
 from .._runtime.parallel import Pace, Workers
-from .._selectors.columns import ColumnSelector
+from .._runtime.quiet import quietly
 
 
 @dataclass(frozen=True)

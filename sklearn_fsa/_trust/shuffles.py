@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from .._criteria.families import GAUSSIAN
-from .._data.table import dense, take_columns
+from .._data.table import take_columns
+from .._models.families import GAUSSIAN
 from .._models.linear import recognise
+from .._numerics import dense
 from .repeats import Selection
 
 # With fewer rows than this to a stratum, on average, a shuffle would leave much of y in place.

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.table import Schema, Table, dense, take_rows
+from .._data.table import Schema, Table, take_rows
+from .._numerics import dense
 from ._base import MAIN, MUTED, label
 
 FINE = 60

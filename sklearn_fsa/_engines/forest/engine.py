@@ -4,10 +4,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from ..._criteria.held_out import HeldOut
 from ..._data.subsets import Members, unpack
-from ..._data.table import dense, take_columns
-from ..._models.fitting import Fitter, quietly
+from ..._data.table import take_columns
+from ..._models.fitting import Fitter
+from ..._numerics import dense
+from ..._objectives.cross_validation import HeldOut
+from ..._runtime.quiet import quietly
 from ..base import Problem
 from .bags import draw_bags
 from .columns import sort_columns

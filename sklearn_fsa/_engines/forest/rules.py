@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
 from ..._data.rows import Rows
+from ..._models.settings import has_known_settings
 from .bags import count_draws, draw_weights
 
 COUNT_BITS = 21
@@ -18,7 +19,12 @@ COUNT_BITS = 21
 
 # Earlier releases draw rows evenly and put the weights in the impurity.
 _DRAWS_BY_WEIGHT = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
-_UNSUPPORTED = ("min_weight_fraction_leaf", "max_leaf_nodes", "min_impurity_decrease", "ccp_alpha")
+_SETTINGS = {
+    *("n_estimators", "criterion", "max_depth", "min_samples_split", "min_samples_leaf"),
+    *("max_features", "max_samples", "class_weight", "random_state"),
+    *("oob_score", "n_jobs", "verbose", "warm_start"),
+}
+"""The parameters that the compiled trees follow, or that change no vote."""
 
 
 class TreeRules(NamedTuple):
@@ -36,15 +42,20 @@ def is_reproduced(forest: Any, X: Any, rows: Rows) -> bool:
     n_rows, weights = len(rows.y), draw_weights(forest, rows)
     values = X.data if sparse.issparse(X) else X
     return (
-        forest.bootstrap
-        and not any(getattr(forest, name) for name in _UNSUPPORTED)
-        and forest.monotonic_cst is None
-        and forest.class_weight != "balanced_subsample"
+        has_known_settings(forest, _SETTINGS)
+        and forest.criterion in ("gini", "entropy", "log_loss")
+        and _is_one_of(forest.max_features, "sqrt", "log2")
+        and _is_one_of(forest.class_weight, "balanced")
         and (_DRAWS_BY_WEIGHT or weights is None)
         and max(n_rows, count_draws(forest, n_rows, weights)) < 1 << COUNT_BITS
         and not np.any(np.abs(values) >= np.finfo(np.float32).max)
         and not (sparse.issparse(X) and np.isnan(values).any())
     )
+
+
+def _is_one_of(setting: object, *names: str) -> bool:
+    """Whether a setting that is given by name is one of these."""
+    return not isinstance(setting, str) or setting in names
 
 
 def tree_rules(forest: RandomForestClassifier, n_rows: int, n_columns: int) -> TreeRules:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._criteria.formulas import Criterion, Sample
 from ..._data.subsets import Members, Subset, unpack
 from ..._models.gamlss.fitter import Fit
 from ..._models.gamlss.forecast import forecast
 from ..._models.gamlss.race import Race
 from ..._models.gamlss.training import make_fitter
+from ..._objectives.criteria import Criterion, Sample
 from ..base import Engine, Neighbourhood, Note, Problem, Shortlist, new_scores
 from .layout import Layout
 

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from ..._criteria.batched import METRICS
-from ..._criteria.held_out import HeldOut
 from ..._data.formula_design import Coding
 from ..._data.rows import Rows
 from ..._data.scope import Scope
 from ..._data.subsets import Members, Subset, unpack
 from ..._data.table import Table, take_rows
-from ..._models.fitting import own_score, quietly, repeated_rows, takes_argument
+from ..._models.fitting import own_score, repeated_rows, takes_argument
 from ..._models.gamlss import GAMLSSRegressor
 from ..._models.gamlss.basis import Basis
 from ..._models.gamlss.training import Training
+from ..._objectives.cross_validation import HeldOut
+from ..._objectives.metrics import METRICS
+from ..._runtime.quiet import quietly
 from ..base import Engine, Note, Problem, new_scores
 from .engine import note_of
 from .layout import Layout

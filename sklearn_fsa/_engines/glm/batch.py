@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 
-from ..least_squares.moments import Moments
+from ..._numerics import Moments
 from ..linear import LinearEngine, Solutions
 from .bounds import Fitted
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._criteria.formulas import Criterion
 from ..._data.subsets import Members
 from ..._models.linear import LinearModel
+from ..._numerics import BLOCK, Moments
+from ..._objectives.criteria import Criterion
 from ..base import Neighbourhood, Note, Problem, Shortlist
-from ..least_squares.moments import BLOCK, Moments
 from ..linear import LinearEngine, Solutions
 from .batch import Batch
 from .narrow import narrow

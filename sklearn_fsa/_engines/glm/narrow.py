@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._data.subsets import pack
+from ..._numerics import in_blocks
 from ..base import Neighbourhood, Shortlist
-from ..least_squares.moments import in_blocks
 from ..moves import Moves
 from .batch import Batch
 from .bounds import Additions, Fitted

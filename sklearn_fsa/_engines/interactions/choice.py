@@ -1,7 +1,7 @@
 """Pick the engine for a search over interactions, or over models with their own rows."""
 
-from ..._criteria.families import GAUSSIAN
-from ..._criteria.formulas import Criterion
+from ..._models.families import GAUSSIAN
+from ..._objectives.criteria import Criterion
 from ..base import Engine, Problem
 from ..choice import build_engine, plain_model
 from .expanded import ExpandedEngine

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..._criteria.families import GAUSSIAN
-from ..._criteria.formulas import Criterion, log_choose
-from ..._criteria.held_out import HeldOut, Scoring, restrict_folds
-from ..._criteria.pvalues import log_f_test, log_likelihood_ratio_test
 from ..._data.design import Design, multiply, product_columns
 from ..._data.subsets import Members, Subset, pack, sizes_of, unpack
-from ..._data.table import dense
 from ..._data.units import Term, hierarchy
+from ..._models.families import GAUSSIAN
 from ..._models.linear import ignores_shifts, recognise
+from ..._numerics import dense, in_blocks
+from ..._objectives.criteria import Criterion, log_choose
+from ..._objectives.cross_validation import HeldOut, Scoring, restrict_folds
+from ..._objectives.pvalues import log_f_test, log_likelihood_ratio_test
 from ..base import Engine, Note, Problem, new_scores
 from ..choice import build_engine
-from ..least_squares.moments import in_blocks
 
 _MOST_TERMS = 120
 

@@ -6,13 +6,12 @@ from itertools import groupby
 
 import numpy as np
 
-from ..._criteria.families import GAUSSIAN
-from ..._criteria.formulas import Criterion, Sample
-from ..._criteria.pvalues import log_f_test, smallest_f
 from ..._data.subsets import Members, Subset, sizes_of
+from ..._models.families import GAUSSIAN
+from ..._numerics import factor, in_blocks
+from ..._objectives.criteria import Criterion, Sample
+from ..._objectives.pvalues import log_f_test, smallest_f
 from ..base import Neighbourhood, Problem, Shortlist, new_scores
-from ..least_squares.moments import in_blocks
-from ..least_squares.solve import factor
 from .expanded import ExpandedEngine
 from .sums import ProductSums, layout_of
 

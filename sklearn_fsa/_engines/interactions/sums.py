@@ -12,8 +12,8 @@ import numpy as np
 
 from ..._data.design import product_columns
 from ..._data.subsets import Subset
-from ..._data.table import dense
 from ..._data.units import hierarchy
+from ..._numerics import dense
 from ..base import Problem
 
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._criteria.formulas import Criterion, Sample, common_scale, press
-from ..._criteria.held_out import HeldOut
 from ..._models.linear import LinearModel
+from ..._numerics import Moments, fit_least_squares, in_blocks, leverages, spans
+from ..._objectives.criteria import Criterion, Sample, common_scale, press
+from ..._objectives.cross_validation import HeldOut
 from ..base import Neighbourhood, Problem, Shortlist
 from ..linear import LinearEngine, Solutions
-from . import solve
-from .moments import Moments, in_blocks
 from .screen import CriterionScreen, FoldScreen, Screen
 
 
@@ -40,7 +39,7 @@ class LeastSquaresEngine(LinearEngine):
 
     def solve(self, moments: Moments, columns: np.ndarray, *, coef: bool = True) -> Solutions:
         penalty = self.penalty(moments) if self.model.ridge else None
-        fits = solve.fit(moments, columns, penalty, coef=coef, units=self.units(moments))
+        fits = fit_least_squares(moments, columns, penalty, coef=coef, units=self.units(moments))
         scale = moments.scale[moments.p]
         intercept = np.full((len(columns), 1), moments.centre[moments.p])
         return Solutions(fits.rss * scale**2, fits.coef[:, None] * scale, intercept)
@@ -54,7 +53,9 @@ class LeastSquaresEngine(LinearEngine):
         if criterion.scale is not None:
             return replace(sample, scale=criterion.scale)
         everything = np.concatenate([self.design.fixed, self.design.columns])[None]
-        rank = solve.spans(self.whole, self.design, everything)[0][0] + sample.n_intercepts
+        rank = (
+            spans(self.whole, everything, self.design.removable_owners)[0][0] + sample.n_intercepts
+        )
         rss = self.solve(self.whole, everything, coef=False).residual_deviance[0]
         return replace(sample, scale=common_scale("cp", rss, sample.n - rank))
 
@@ -71,8 +72,8 @@ class LeastSquaresEngine(LinearEngine):
     def _press(self, columns: np.ndarray) -> np.ndarray:
         _, coef, intercept, _ = self.solve(self.whole, columns)
         fitted = self._predict(self.whole, self.whole.rows, columns, coef, intercept)[..., 0]
-        leverages = solve.leverages(self.whole, columns, centred=self.model.intercept)
-        value = press(self.problem.target - fitted, leverages, self.whole.weights)
+        pulls = leverages(self.whole, columns, centred=self.model.intercept)
+        value = press(self.problem.target - fitted, pulls, self.whole.weights)
         return np.maximum(value, self.whole.floor * self.total)
 
     def judge_shares(self, shares: np.ndarray, sizes: Any, ranks: Any) -> np.ndarray:

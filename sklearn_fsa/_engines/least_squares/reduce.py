@@ -8,8 +8,8 @@ import numpy as np
 
 from ..._data.design import Design
 from ..._data.subsets import Box, ranges
-from .moments import Moments
-from .solve import NEGLIGIBLE, is_rounding
+from ..._numerics import Moments
+from ..._numerics.least_squares import NEGLIGIBLE, is_rounding
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._data.subsets import pack
+from ..._numerics import Moments, in_blocks
 from ..base import Neighbourhood, Shortlist
 from ..moves import Moves, Ranges
-from .moments import Moments, in_blocks
 from .updates import Additions, Fits
 
 if TYPE_CHECKING:

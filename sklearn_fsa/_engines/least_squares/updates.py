@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._numerics import Moments, factor
+from ..._numerics.least_squares import substitute_back
 from ..moves import Moves
-from .moments import Moments
-from .solve import factor, substitute_back
 
 DOUBTFUL = 1e-4
 """The squared length of a residual below which its moves are left to a full evaluation."""

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from ..._criteria.families import BINOMIAL, GAUSSIAN
-from ..._criteria.formulas import Criterion, Sample, common_scale, press
 from ..._data.subsets import Subset, pack
-from ..._models.fitting import Fitter, call_model, has_converged, quietly
+from ..._models.families import BINOMIAL, GAUSSIAN
+from ..._models.fitting import Fitter, call_model, has_converged
 from ..._models.linear import LinearModel, likelihood_model, recognise, steps_of
+from ..._numerics import leverages
+from ..._objectives.criteria import Criterion, Sample, common_scale, press
+from ..._runtime.quiet import quietly
 from ..base import Engine, Note, Problem
 from ..glm.engine import GLMEngine
-from ..least_squares.solve import leverages
 from ..redundancy import Span
 from .fits import Record, candidate_columns, respond
 

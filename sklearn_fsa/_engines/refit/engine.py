@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 
-from ..._criteria.formulas import Sample
-from ..._criteria.held_out import HeldOut
 from ..._data.subsets import Members, Subset, unpack
-from ..._models.fitting import Fitter, quietly
+from ..._models.fitting import Fitter
 from ..._models.linear import likelihood_model, read_coefficients, recognise
+from ..._objectives.criteria import Sample
+from ..._objectives.cross_validation import HeldOut
+from ..._runtime.quiet import quietly
 from ..base import SCORES, BoundedEngine, Note, Problem
 from ..redundancy import Span, Twins
 from .criteria import TrainingFits

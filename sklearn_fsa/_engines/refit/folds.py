@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import config_context
 
-from ..._criteria.held_out import HeldOut
 from ..._data.rows import Rows
 from ..._data.subsets import Subset
 from ..._data.table import take_rows
 from ..._models.fitting import Fitter, has_converged, repeated_rows, takes_argument
+from ..._objectives.cross_validation import HeldOut
 from ..base import Note, Problem
 from .fits import Record, candidate_columns, respond
 

@@ -67,7 +67,7 @@ class Fitter:
         """Start from the predictors of `parent`, and return the fits that finish, by number."""
         spans = self.spans(models)
         widths = np.array([sum(len(span.rows) for span in model) for model in spans], np.intp)
-        size = max(1, _BATCH_CELLS // (widths.max(initial=1) * len(self.likelihood.y)))
+        size = max(1, _BATCH_CELLS // (int(widths.max(initial=1)) * len(self.likelihood.y)))
         fits: dict[int, Fit] = {}
         with np.errstate(all="ignore"):  # A step too far has an infinite deviance, and is halved.
             for numbers in np.split(np.arange(len(spans)), range(size, len(spans), size)):

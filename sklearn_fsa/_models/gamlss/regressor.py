@@ -295,8 +295,8 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
             predictor.level + predictor.contributions(self._coding, table).sum(axis=1)
             for predictor in self._predictors.values()
         ]
-        if offset is not None:
-            predictors[0] += read_numbers("offset", offset, table.shape[0])
+        if (shift := read_numbers("offset", offset, table.shape[0])) is not None:
+            predictors[0] += shift
         return self._response.parameters(predictors)
 
     def _read_rows(self, n_rows: int, y: Any, sample_weight: Any = None) -> Rows:

@@ -14,7 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.rows import Rows, read_numbers
-from ..._data.table import Schema, dense, listing, read_table
+from ..._data.table import Schema, listing, read_table
+from ..._numerics import dense
 from .fit import Fit
 from .kinds import Kind, find_kind
 

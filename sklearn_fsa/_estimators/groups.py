@@ -1,0 +1,138 @@
+"""The best combinations of groups of columns, with their coefficients."""
+
+from dataclasses import replace
+from typing import Any
+
+from .._engines.base import Problem
+from .._objectives.cross_validation import Scoring
+from .coefficients import read_bounds, tabulate_coefficients
+from .dataset import Dataset
+from .exact import ExactSelector
+from .results import Findings, Search
+
+
+class GroupSubsetSelector(ExactSelector):
+    """Find the best combinations of groups of each size, within bounds on their coefficients.
+
+    It is the exact search of Guo, Berman and Gao (2014), for any estimator.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model. Any estimator works, and linear ones are scored without being refitted.
+    n_features_to_select : int, (low, high) or "auto", default="auto"
+        The number of units to choose, not counting fixed ones. With "auto" the score decides, and
+        at least one is kept unless some are fixed. `high` may be None.
+    scoring : str, callable, list, dict or None, default=None
+        A criterion such as "aic" or "bic", a scikit-learn scorer, or several, of which the first
+        decides. None is "aic" for a maximum-likelihood model ("ebic" when the size is free and
+        columns outnumber half the rows), and otherwise a cross-validated score.
+    cv : int, splitter, list of splits, "train" or None, default=None
+        The folds of a scorer. None is five.
+    feature_groups : dict, list of lists, list of labels or None, default=None
+        Columns that enter and leave together. Any other column is a unit of its own.
+    fixed_features : list or None, default=None
+        Units in every model, by name or column position. A tuple in the list fixes that
+        interaction, with its lower terms.
+    n_best : int, default=1
+        The number of subsets to report.
+    per_size : bool, default=True
+        Report that many of each size.
+    lower_bounds, upper_bounds : float, dict or None, default=None
+        A bound for every column that is not fixed, or ``{name: bound}`` for columns, groups and
+        keys of `coef`. A subset whose fitted coefficients break one is discarded, not refitted
+        under the constraint.
+    max_time : float, "auto" or None, default="auto"
+        Seconds after which the best so far is kept. With "auto" and no `checkpoint`, an enumeration
+        that would pass ten minutes is refused, and a pruned search stops then. None is unlimited.
+    checkpoint : path or None, default=None
+        A file that keeps the state of the search. A later `fit` of the same search resumes it.
+    n_jobs : int or None, default=None
+        The number of workers. -1 is every core.
+    verbose : int, default=0
+        1 shows a progress bar with the best score so far.
+
+    Attributes
+    ----------
+    results_ : DataFrame
+        The best subsets, best first. For a linear model, `coef` is a ``{column: value}`` in the
+        units of X, beside `intercept`. A size with no admissible subset has no row.
+    optimal_ : bool
+        Whether the search completed, which proves the result.
+    n_subsets_ : int
+        The number of subsets in the space. It is an upper bound when a free size is capped and
+        units have several columns.
+    best_features_ : tuple of str
+        The chosen units, in input order, without the fixed ones.
+    best_score_ : float
+        Their score, in its natural sign.
+    scoring_ : str
+        The name of the scoring that decided.
+    support_ : ndarray of bool
+        The input columns in the best model, fixed ones included.
+    estimator_ : estimator
+        The best model, fitted to all the rows.
+    engine_ : str
+        What scored the models: "refit" or the name of an engine.
+    n_evaluations_ : int
+        The number of models scored.
+    stop_reason_ : {"finished", "max_time"}
+        Why the search ended.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn_fsa import GroupSubsetSelector
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> groups = {"body": ["bmi", "bp"], "lipids": ["s1", "s2", "s3", "s4", "s5"]}
+    >>> selector = GroupSubsetSelector(LinearRegression(), feature_groups=groups)
+    >>> selector.fit(X, y).best_features_
+    ('sex', 'body', 'lipids')
+    """
+
+    _reads_coefficients = True
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        n_features_to_select: Any = "auto",
+        scoring: Any = None,
+        cv: Any = None,
+        feature_groups: Any = None,
+        fixed_features: Any = None,
+        n_best: int = 1,
+        per_size: bool = True,
+        lower_bounds: Any = None,
+        upper_bounds: Any = None,
+        max_time: float | str | None = "auto",
+        checkpoint: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_features_to_select = n_features_to_select
+        self.scoring = scoring
+        self.cv = cv
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
+        self.n_best = n_best
+        self.per_size = per_size
+        self.lower_bounds = lower_bounds
+        self.upper_bounds = upper_bounds
+        self.max_time = max_time
+        self.checkpoint = checkpoint
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _problem(self, data: Dataset, scorings: list[Scoring]) -> Problem:
+        problem = super()._problem(data, scorings)
+        if self.lower_bounds is None and self.upper_bounds is None:
+            return problem
+        bounds = read_bounds(self.lower_bounds, self.upper_bounds, data, problem.design)
+        return replace(problem, bounds=bounds)
+
+    def _search(self, search: Search) -> Findings:
+        findings = super()._search(search)
+        return replace(findings, columns=tabulate_coefficients(findings.subsets, search))

@@ -1,0 +1,208 @@
+"""The swap search."""
+
+import time
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_diabetes
+from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.tree import DecisionTreeRegressor
+
+from benchmarks.workloads import noise
+from sklearn_fsa import ExhaustiveSelector, FeasibleSolutionSelector
+from sklearn_fsa._data.design import Design
+from sklearn_fsa._data.rows import Rows
+from sklearn_fsa._engines.base import Neighbourhood, Problem, Shortlist
+from sklearn_fsa._engines.choice import build_engine
+from sklearn_fsa._engines.glm import engine as glm_engine
+from sklearn_fsa._engines.glm.narrow import bound_moves
+from sklearn_fsa._engines.least_squares.engine import LeastSquaresEngine
+from sklearn_fsa._objectives.criteria import Criterion
+
+from ..oracle import MODELS, criterion, every_subset, likelihood, rss, simulate
+from .test_exact import awkward_problem
+
+pytestmark = pytest.mark.filterwarnings("ignore:The empty model", "ignore:.*at the cap")
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    ("family", "name"), [("gaussian", "aic"), ("gaussian", "press"), ("poisson", "bic")]
+)
+def test_no_single_move_improves_a_solution(family, name, seed):
+    X, y, _, settings = awkward_problem(family, 7, seed)
+    del settings["n_best"], settings["per_size"]
+    selector = FeasibleSolutionSelector(MODELS[family], scoring=name, random_state=seed, **settings)
+    low, high = settings["n_features_to_select"]
+    scores = every_subset(
+        lambda columns, _: criterion(name, family, X, columns, y),
+        X,
+        settings["feature_groups"],
+        range(low, high + 1),
+        settings["fixed_features"],
+    )
+    for row in selector.fit(X, y).results_.itertuples():
+        assert row.score == pytest.approx(scores[row.features], rel=1e-8)
+        chosen = set(row.features)
+        near = [
+            v for s, v in scores.items() if len(chosen - set(s)) < 2 and len(set(s) - chosen) < 2
+        ]
+        assert min(near) >= row.score * (1 - 1e-8)
+    assert selector.results_["times"].sum() == len(selector.starts_)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    ("estimator", "scoring"),
+    [(LinearRegression(), "bic"), (LinearRegression(), "r2"), (Ridge(), "r2")],
+)
+def test_whole_neighbourhoods_equal_single_fits(estimator, scoring, seed, monkeypatch):
+    X, y, weights, settings = awkward_problem("gaussian", [15, 140][seed % 6 == 5], seed)
+    del settings["n_best"], settings["per_size"]
+    settings["n_features_to_select"] = [(1, 6), 3][seed // 6]
+    selector = FeasibleSolutionSelector(
+        estimator, scoring=scoring, n_starts=4, random_state=0, **settings
+    )
+    assert_screening_is_exact(selector, LeastSquaresEngine, monkeypatch, X, y, weights)
+
+
+@pytest.mark.filterwarnings("ignore:The best model shows separation")
+@pytest.mark.parametrize("seed", [*range(7), 85])  # The last adds a partly dependent group.
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
+def test_bounded_swaps_equal_single_fits(family, seed, monkeypatch):
+    X, y, weights, settings = awkward_problem(family, 12, seed, n_rows=[150, 400][seed % 2])
+    del settings["n_best"], settings["per_size"]
+    selector = FeasibleSolutionSelector(MODELS[family], n_starts=4, random_state=0, **settings)
+    monkeypatch.setattr(glm_engine, "_PRODUCTS", [0, 10**9][seed % 3 > 0])  # Whole, or in parts.
+    monkeypatch.setattr(
+        glm_engine.GLMEngine, "narrows", lambda _, n: seed > 1 and n.allowed[:, :-1].any()
+    )
+    assert_screening_is_exact(selector, glm_engine.GLMEngine, monkeypatch, X, y, weights)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
+def test_a_move_scores_no_better_than_its_bound(family, seed):
+    X, y = simulate(family, [300, 3000][seed % 2], 9, seed, correlation=0.3)
+    X[:, 0], X[:, 5] = np.exp(X[:, 0] / 2), X[:, 5] > 0.5
+    X[:, 6:] = np.random.default_rng(seed + 1000).normal(size=(len(y), 3))
+    blocks = np.split(X, [1, 3, 4, 5, 6, 7], axis=1)
+    problem = Problem(MODELS[family], Design.of_blocks(blocks), Rows(y), Criterion("aic"))
+    allowed = np.zeros((4, 8), bool)
+    allowed[:, 3:7] = True
+    least, _ = bound_moves(build_engine(problem), Neighbourhood((0, 1, 2), allowed))
+    scores = np.full(allowed.shape, np.nan)
+    for drop, add in np.argwhere(allowed):
+        chosen = np.hstack([blocks[unit] for unit in {0, 1, 2} - {drop} | {add}])
+        scores[drop, add] = criterion("aic", family, chosen, slice(None), y)
+    assert not (least > scores).any()
+    assert len(y) < 3000 or (scores - least)[-1, 5] < 2  # It is tight for adding noise.
+
+
+def assert_screening_is_exact(selector, engine, monkeypatch, *data):
+    screened = selector.fit(*data).starts_
+    monkeypatch.setattr(engine, "narrows", lambda *_: False)
+    monkeypatch.setattr(
+        engine, "screen", lambda _, each: [Shortlist.of_all(n.allowed) for n in each]
+    )
+    plain = selector.fit(*data).starts_
+    assert screened.drop(columns="score").equals(plain.drop(columns="score"))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
+def test_a_drop_costs_no_less_than_its_floor(family, seed):
+    X, y = simulate(family, [60, 600][seed % 2], 6, seed)
+    X[:, 0], X[:, 1] = np.exp(X[:, 0]), X[:, 1] > 0.5
+    blocks = np.split(X, [1, 2, 3], axis=1)
+    problem = Problem(MODELS[family], Design.of_blocks(blocks), Rows(y), Criterion("aic"))
+    units = np.arange(4, dtype=np.int32)[None]
+    (record,), (floors,) = build_engine(problem).evaluate_with_floors(units, units)
+    without = [np.hstack(blocks[:unit] + blocks[unit + 1 :]) for unit in range(4)]
+    deviances = np.array([-2 * likelihood(family, rest, y)[0] for rest in without])
+    assert (floors <= deviances + 1e-7).all()
+    assert (floors - record["misfit"]).sum() > 0.02 * (deviances - record["misfit"]).sum()
+
+
+def test_each_swap_is_the_best_one_among_thousands():
+    X, y = simulate("gaussian", 40, 1500, 0)
+    subset, n_swaps = [0, 1, 2, 3], 0
+    selector = FeasibleSolutionSelector(
+        LinearRegression(), n_features_to_select=4, n_starts=1, initial_features=subset
+    )
+    while True:
+        options = []
+        for kept in ([unit for unit in subset if unit != dropped] for dropped in subset):
+            basis = np.linalg.qr(np.c_[np.ones(40), X[:, kept]]).Q
+            rest, residual = X - basis @ (basis.T @ X), y - basis @ (basis.T @ y)
+            gains = (residual @ rest) ** 2 / np.maximum(np.sum(rest**2, axis=0), 1e-9)
+            options.append(sorted([*kept, gains.argmax()]))
+        if (best := min(options, key=lambda option: rss(X[:, option], y))) == subset:
+            break
+        subset, n_swaps = best, n_swaps + 1
+    assert selector.fit(X, y).get_support(indices=True).tolist() == subset
+    assert (selector.starts_["n_swaps"][0], selector.initial_is_feasible_) == (n_swaps, False)
+
+
+@pytest.mark.parametrize(
+    "estimator", [LinearRegression(), DecisionTreeRegressor(max_depth=2, random_state=0)]
+)
+def test_the_first_start_is_forward_selection(estimator):
+    X, y = simulate("gaussian", 80, 6, 3)
+    selector = FeasibleSolutionSelector(estimator, n_features_to_select=2, cv=5, n_starts=1).fit(
+        X, y
+    )
+    forward = SequentialFeatureSelector(estimator, n_features_to_select=2).fit(X, y)
+    assert selector.starts_["start"][0] == tuple(forward.get_feature_names_out())
+
+
+@pytest.mark.filterwarnings("ignore:The search reached max_time")
+@pytest.mark.parametrize("max_time", [0, 0.12])
+def test_a_start_is_not_given_up_for_a_worse_subset_when_time_runs_out(max_time):
+    def slow(model, X, y):
+        time.sleep(0.05)
+        return model.score(X, y)
+
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    settings = {"n_features_to_select": 2, "initial_features": ["bmi", "s5"], "n_starts": 1}
+    selector = FeasibleSolutionSelector(
+        LinearRegression(), scoring=slow, cv="train", max_time=max_time, **settings
+    )
+    assert selector.fit(X, y).best_features_ == ("bmi", "s5")
+
+
+def test_default_starts_follow_the_engine():
+    X, y = simulate("binomial", 60, 4, 0)
+    for estimator, count in (
+        (LinearRegression(), 100),
+        (LogisticRegression(), 20),
+        (DecisionTreeRegressor(), 3),
+    ):
+        assert len(FeasibleSolutionSelector(estimator).fit(X, y).starts_) == count
+
+
+def test_each_scoring_of_a_list_runs_the_starts():
+    X, y = simulate("gaussian", 100, 12, 3)
+    settings = {"n_starts": 5, "random_state": 0}
+    both = FeasibleSolutionSelector(LinearRegression(), scoring=["aic", "bic"], **settings).fit(
+        X, y
+    )
+    for name, starts in both.starts_.groupby("scoring"):
+        alone = FeasibleSolutionSelector(LinearRegression(), scoring=name, **settings).fit(X, y)
+        assert starts["solution"].tolist() == alone.starts_["solution"].tolist()
+        assert starts["score"].tolist() == pytest.approx(alone.starts_["score"].tolist())
+        assert both.results_[name].min() == pytest.approx(alone.best_score_)
+    assert both.results_["score"].equals(both.results_["aic"])
+    assert both.results_["bic"].idxmin() > 0
+
+
+@pytest.mark.slow
+def test_default_starts_find_the_proven_best():
+    found = 0
+    for seed, n_columns in enumerate(np.repeat([150, 250, 350, 450, 650, 750, 850], 25)):
+        X, y = noise(n_columns, seed)
+        exact = ExhaustiveSelector(LinearRegression(), n_features_to_select=3, n_best=1).fit(X, y)
+        swap = FeasibleSolutionSelector(LinearRegression(), n_features_to_select=3, random_state=0)
+        found += swap.fit(X, y).best_features_ == exact.best_features_
+    assert found >= 174
