@@ -16,7 +16,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_fsa import GAMLSSRegressor, StepwiseGAICSelector, unpenalised_logistic
-from sklearn_fsa._engines.gamlss.engine import GAMLSSEngine
 
 from ..datasets import load, reference
 
@@ -128,21 +127,6 @@ def test_path_is_that_of_refitting(strategy, family, seed):
     assert {(p, term) for p, terms in selector.terms_.items() for term in terms} == model
     assert gaic(selector.estimator_) == pytest.approx(selector.best_score_, rel=1e-10)
     assert selector.estimator_.get_params()["method"] == "rs"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("family", ["NO", "GA", "IG", "NBI", "ZIP", "BI"])
-def test_screening_changes_no_move(family, monkeypatch):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1500, 6)) + rng.normal(size=(1500, 1))
-    X[:, 5] = X[:, 0] + X[:, 1] + X[:, 5] / 2
-    shape = 2 * np.exp(X[:, 2] / 8)
-    y = rng.gamma(shape, np.exp(X[:, :4] @ [0.2, 0.2, 0.03, 0.02]) / shape)
-    y = {"NBI": rng.poisson(3 * y), "ZIP": rng.poisson(3 * y), "BI": y > 1}.get(family, y)
-    selector = StepwiseGAICSelector(GAMLSSRegressor(family), strategy="all")
-    screened = selector.fit(X, y).path_
-    monkeypatch.setattr(GAMLSSEngine, "screens", False)
-    pd.testing.assert_frame_equal(screened, selector.fit(X, y).path_, rtol=1e-9)
 
 
 @pytest.mark.parametrize("strategy", ["forward", "backward", "replace", "both", "all"])

@@ -160,6 +160,7 @@ def test_units_of_a_column_do_not_matter(data, model, scale, shift):
 @both_models
 def test_the_smallest_exact_model_wins(data, model):
     X, _ = data
+    warnings.filterwarnings("ignore", ".*fits every row exactly")
     selector = Stepwise(model).fit(X, X["a"] - 3 * X["c"])
     assert selector.terms_["mu"] == selector.best_features_ == ("a", "c")
     assert selector.results_["size"][0] == 2

@@ -178,9 +178,13 @@ def test_columns_without_rank_cost_nothing(air):
     assert model.summary().count("aliased") == 4
 
 
-def test_exact_fit_has_a_finite_deviance(air):
+@pytest.mark.parametrize("method", ["rs", "cg"])
+@pytest.mark.parametrize("family", ["NO", "TF"])
+def test_exact_fit_warns_and_has_a_finite_deviance(air, family, method):
     X, _ = air
-    model = GAMLSSRegressor().fit(X, y := 2 * X["Wind"] - X["Day"])
+    with pytest.warns(ConvergenceWarning, match="fits every row exactly"):
+        model = GAMLSSRegressor(family, method=method).fit(X, y := 2 * X["Wind"] - X["Day"])
+    assert not model.converged_
     assert np.isfinite(model.deviance_)
     assert_allclose(model.predict(X), y, atol=1e-9)
 

@@ -56,10 +56,6 @@ class Layout:
             found[self.parameters[unit]] += self.columns[unit]
         return tuple(tuple(sorted(columns)) for columns in found)
 
-    def has_smooths(self, subset: Subset) -> bool:
-        fixed = self.is_smooth[self.n_candidates :]
-        return any(fixed) or any(self.is_smooth[unit] for unit in subset)
-
     def is_redundant(self, subset: Subset, basis: Basis) -> bool:
         """Whether a linear unit that could leave adds nothing to the other linear ones."""
         if basis.is_well_conditioned:

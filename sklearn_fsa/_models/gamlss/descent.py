@@ -62,18 +62,6 @@ class Descent:
         """The penalised expected information on all coefficients."""
         return penalise(self.batch.gram(derivatives.expected, self.parameters), self.shrinkage)
 
-    def approach(self, eta: list[np.ndarray], derivatives: Derivatives, gram: np.ndarray) -> None:
-        """Take one step of Fisher scoring from the predictors `eta`, as far as that is better."""
-        eta = self.likelihood.with_offset(eta, sign=-1)
-        weighted = [0.0 * score for score in derivatives.score]
-        for (j, k), weights in derivatives.expected.items():
-            weighted[j] = weighted[j] + weights * eta[k]
-            if j != k:
-                weighted[k] = weighted[k] + weights * eta[j]
-        sides = np.stack([self.batch.project(weighted), self.batch.project(derivatives.score)], 2)
-        nearest, step = solve(penalise(gram, self.shrinkage), sides).transpose(2, 0, 1)
-        self._search(nearest + self._shorten(step) - self.coef, np.full(len(gram), np.inf))
-
     def step(self, derivatives: Derivatives, block: range) -> tuple[np.ndarray, np.ndarray]:
         """Update these parameters. Return the fall in the objective, and the fall predicted."""
         own = slice(self.batch.slices[block[0]].start, self.batch.slices[block[-1]].stop)

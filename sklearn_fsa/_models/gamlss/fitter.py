@@ -11,7 +11,6 @@ from .batch import Batch
 from .descent import TOLERANCE, Descent
 from .likelihood import Likelihood
 from .linalg import invert, penalise
-from .race import Race
 
 Model: TypeAlias = tuple[Columns, ...]
 """The columns of each parameter's predictor."""
@@ -36,11 +35,13 @@ class Fit(NamedTuple):
     converged: bool
     collapsed: bool
     separated: bool
+    exact: bool
+    """Whether it fits every row. As under separation, the deviance is then at its limit."""
 
     @property
     def is_regular(self) -> bool:
-        """Whether it is at an optimum, from which its neighbours can start."""
-        return self.converged and not self.separated
+        """Whether it is at a maximum of the likelihood."""
+        return self.converged and not (self.separated or self.exact)
 
 
 class Fitter:
@@ -58,21 +59,14 @@ class Fitter:
 
     def fit(self, models: Sequence[Model]) -> list[Fit]:
         """Fit each model from a fresh start."""
-        fits = self.race(models, None, None)
-        return [fits[number] for number in range(len(models))]
-
-    def race(
-        self, models: Sequence[Model], parent: Fit | None, race: Race | None
-    ) -> dict[int, Fit]:
-        """Start from the predictors of `parent`, and return the fits that finish, by number."""
         spans = self.spans(models)
-        widths = np.array([sum(len(span.rows) for span in model) for model in spans], np.intp)
-        size = max(1, _BATCH_CELLS // (int(widths.max(initial=1)) * len(self.likelihood.y)))
+        width = max((sum(len(span.rows) for span in model) for model in spans), default=1)
+        size = max(1, _BATCH_CELLS // (width * len(self.likelihood.y)))
         fits: dict[int, Fit] = {}
         with np.errstate(all="ignore"):  # A step too far has an infinite deviance, and is halved.
             for numbers in np.split(np.arange(len(spans)), range(size, len(spans), size)):
-                fits.update(self._fit(spans, numbers, widths, parent, race) if spans else ())
-        return fits
+                fits.update(self._fit(spans, numbers) if spans else ())
+        return [fits[number] for number in range(len(models))]
 
     def covariance(self, model: Model, fit: Fit) -> np.ndarray:
         """The inverse of the penalised expected information on the coefficients of `fit`."""
@@ -83,15 +77,8 @@ class Fitter:
         mixing = block_diag(*(np.eye(len(rows)) if mix is None else mix for rows, mix in spans))
         return mixing @ invert(penalise(gram, np.concatenate(fit.shrinkage)))[0] @ mixing.T
 
-    def _fit(
-        self,
-        spans: list[list[Span]],
-        numbers: np.ndarray,
-        widths: np.ndarray,
-        parent: Fit | None,
-        race: Race | None,
-    ) -> Iterator[tuple[int, Fit]]:
-        descent = self._start(Batch.stack(self.basis, [spans[i] for i in numbers]), parent)
+    def _fit(self, spans: list[list[Span]], numbers: np.ndarray) -> Iterator[tuple[int, Fit]]:
+        descent = self._start(Batch.stack(self.basis, [spans[i] for i in numbers]))
         last_gain = np.zeros(len(numbers))
         for n_iter in range(1, self.max_iter + 1):
             is_settled, gain, promise = self._iterate(descent, smooths=n_iter > 1)
@@ -101,29 +88,20 @@ class Fitter:
             leaves, last_gain = is_done | (n_iter == self.max_iter), gain
             if n_iter > _PATIENCE:
                 leaves |= self.likelihood.is_collapsed(descent.predictors())
-            is_lost = np.zeros(len(numbers), dtype=bool)
-            if race is not None:
-                is_lost = race.is_lost(descent, numbers, widths[numbers], gain, promise)
-            if (ends := leaves & ~is_lost).any():
-                done, converged = numbers[ends].tolist(), (is_done & (promise < 0.01))[ends]
-                found = _collect(descent[ends], [spans[i] for i in done], n_iter, converged)
+            if leaves.any():
+                done, converged = numbers[leaves].tolist(), (is_done & (promise < 0.01))[leaves]
+                found = _collect(descent[leaves], [spans[i] for i in done], n_iter, converged)
                 yield from zip(done, found, strict=True)
-            if not (stays := ~(leaves | is_lost)).any():
+            if not (stays := ~leaves).any():
                 break
             if not stays.all():
                 descent, numbers, last_gain = descent[stays], numbers[stays], gain[stays]
 
-    def _start(self, batch: Batch, parent: Fit | None) -> Descent:
-        eta = self.likelihood.constant_predictors() if parent is None else self._predictors(parent)
-        # No gradient leads back from a limit.
-        eta = self.likelihood.response.confine(eta, margin=1.0)
-        derivatives = self.likelihood.derivatives(eta, observed=False)
-        gram = batch.gram(derivatives.expected, self._all)
+    def _start(self, batch: Batch) -> Descent:
+        eta = self.likelihood.constant_predictors()
+        gram = batch.gram(self.likelihood.derivatives(eta, observed=False).expected, self._all)
         descent = Descent.start(self.likelihood, batch, gram)
-        if parent is None:
-            self._warm_up(descent)
-        else:
-            descent.approach(eta, derivatives, gram)
+        self._warm_up(descent)
         return descent
 
     def _warm_up(self, descent: Descent) -> None:
@@ -156,7 +134,8 @@ def _collect(
     descent: Descent, spans: list[list[Span]], n_iter: int, converged: np.ndarray
 ) -> Iterator[Fit]:
     collapsed = descent.likelihood.is_collapsed(descent.predictors())
-    converged = converged | descent.likelihood.is_exact(descent.predictors())
+    exact = np.broadcast_to(descent.likelihood.is_exact(descent.predictors()), len(spans))
+    converged = converged | exact
     separated = descent.is_separated()
     df = np.ones(descent.coef.shape)
     if descent.shrinkage.any():
@@ -180,4 +159,5 @@ def _collect(
             converged=bool(converged[i] and not collapsed[i]),
             collapsed=bool(collapsed[i]),
             separated=bool(separated[i]),
+            exact=bool(exact[i]),
         )

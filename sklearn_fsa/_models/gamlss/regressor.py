@@ -269,7 +269,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         predictors = training.predictors(parts, fit)
         self._predictors = dict(zip(self.family_.links, predictors, strict=True))
         self.deviance_, self.df_ = fit.deviance, fit.df
-        self.converged_, self.n_iter_ = fit.converged, fit.n_iter
+        self.converged_, self.n_iter_ = fit.converged and not fit.exact, fit.n_iter
         return self
 
     @property
@@ -315,6 +315,11 @@ def _why_not_converged(fit: Fit, max_iter: int) -> str:
         return (
             "The terms show separation: they predict some rows perfectly, so some coefficients "
             "have no finite estimate. The deviance is at its limit."
+        )
+    if fit.exact:
+        return (
+            "The likelihood has no maximum: the model fits every row exactly, so sigma shrinks to "
+            "nothing. Check whether y was computed from X, or use fewer terms."
         )
     if fit.collapsed:
         return (
