@@ -1,9 +1,12 @@
 """The one way that loops are compiled. Import it lazily: Numba is slow to load."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+
+from .jit_cache import CheckedCache, source_digest
 
 # Reassociation lets sums vectorise. Full fastmath would also assume that NaN never occurs.
 _OPTIONS: dict[str, Any] = {
@@ -15,10 +18,10 @@ _OPTIONS: dict[str, Any] = {
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile `function` at its first call, and keep the result on disk."""
-    try:
-        return numba.njit(function, cache=True, **(_OPTIONS | options))
-    except RuntimeError:  # No cache folder is writable.
-        return numba.njit(function, **(_OPTIONS | options))
+    kernel = _kernel(function, **options)
+    with suppress(RuntimeError):  # No cache folder is writable.
+        kernel._cache = CheckedCache(function, kernel.source_digest)
+    return kernel
 
 
 def in_place(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,5 +31,12 @@ def in_place(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile such a loop as a part of its callers, which are the only ones to call it."""
-    bare: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, forceinline=True, **bare, **_OPTIONS)
+    return _kernel(
+        function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+
+
+def _kernel(function: Callable[..., Any], **options: Any) -> Any:
+    kernel: Any = numba.njit(function, **(_OPTIONS | options))
+    kernel.source_digest = source_digest(function)
+    return kernel
