@@ -10,6 +10,7 @@ from ._estimators.stepwise import StepwiseGAICSelector
 from ._models.gamlss import Family, GAMLSSRegressor
 from ._models.linear import unpenalised_logistic
 from ._models.statsmodels import StatsmodelsEstimator
+from ._runtime.watcher import Progress, Watcher
 from ._trust.permutation import permutation_test
 from ._trust.stability import selection_stability
 
@@ -22,8 +23,10 @@ __all__ = [
     "GAMLSSRegressor",
     "GroupSubsetSelector",
     "PhalanxEnsembleClassifier",
+    "Progress",
     "StatsmodelsEstimator",
     "StepwiseGAICSelector",
+    "Watcher",
     "permutation_test",
     "selection_stability",
     "unpenalised_logistic",

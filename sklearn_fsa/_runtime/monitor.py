@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -9,8 +10,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Self
 
+from .watcher import Progress, is_watched, reporting, stop_time
+
 PATIENCE = 60.0
 """Seconds after which a silent search with no limit says how far it is."""
+
+_REFRESH = 0.1
+"""Seconds between two updates of the progress."""
 
 
 class Monitor:
@@ -21,7 +27,7 @@ class Monitor:
 
     def __init__(self, max_time: float | None, verbose: int, advice: str | None = None) -> None:
         self.started = time.time()
-        self.deadline = self.started + (math.inf if max_time is None else max_time)
+        self._time_limit = self.started + (math.inf if max_time is None else max_time)
         self.stopped = False
         self.n_evaluations = 0
         self.best: float | None = None
@@ -29,15 +35,17 @@ class Monitor:
         """Gives the share of the search that is done, where that is known."""
         self._advice = None if verbose else advice
         self._bar: Any = None
-        self._shown = 0.0
+        self._refreshed = 0.0
+        self._share_done: float | None = None
         self._is_interrupted = False
         self._resources = ExitStack()
-        if verbose:
+        if verbose and sys.stderr is not None:  # A windowed program has none.
             from tqdm.auto import tqdm
 
             self._bar = tqdm(unit=" models", unit_scale=True)
 
     def __enter__(self) -> Self:
+        self._resources.enter_context(reporting(self._progress))
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             self._resources.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
@@ -50,10 +58,26 @@ class Monitor:
         raise KeyboardInterrupt
 
     def __exit__(self, *_: object) -> None:
-        self._resources.close()
+        with self._resources:
+            self._refresh()
         if self._bar is not None:
-            self._show()
             self._bar.close()
+
+    @property
+    def deadline(self) -> float:
+        """When the search must end. A watcher can bring it forward at any moment."""
+        return min(self._time_limit, stop_time())
+
+    @deadline.setter
+    def deadline(self, deadline: float) -> None:
+        self._time_limit = deadline
+
+    @property
+    def stop_reason(self) -> str:
+        """Why the search ended, as `stop_reason_` gives it."""
+        if not self.stopped:
+            return "finished"
+        return "stopped" if stop_time() < self._time_limit else "max_time"
 
     @property
     def elapsed(self) -> float:
@@ -77,9 +101,9 @@ class Monitor:
         if self._is_interrupted:
             raise KeyboardInterrupt
         self.n_evaluations += n_evaluations
-        if self._bar is not None and self.elapsed > self._shown + 0.1:
-            self._show()
-        elif self._advice is not None and self.elapsed > PATIENCE:
+        if self.elapsed > self._refreshed + _REFRESH:
+            self._refresh()
+        if self._advice is not None and self.elapsed > PATIENCE and not is_watched():
             advice, self._advice = self._advice, None
             warnings.warn(
                 f"The search has run for {self.elapsed:.0f} s and scored {self.n_evaluations:,} "
@@ -91,7 +115,14 @@ class Monitor:
         parts = [] if self.completed is None else [f"{self.completed():.2%} done"]
         return ", ".join(parts + ([] if self.best is None else [f"best score {self.best:.6g}"]))
 
-    def _show(self) -> None:
-        self._shown = self.elapsed
-        self._bar.n = self.n_evaluations
-        self._bar.set_postfix_str(self._status())
+    def _progress(self) -> Progress:
+        """Other threads call this, so it reads plain values and never the search itself."""
+        return Progress(self.n_evaluations, self.best, self._share_done, self.elapsed)
+
+    def _refresh(self) -> None:
+        self._refreshed = self.elapsed
+        if self.completed is not None and is_watched():
+            self._share_done = self.completed()
+        if self._bar is not None:
+            self._bar.n = self.n_evaluations
+            self._bar.set_postfix_str(self._status())

@@ -235,7 +235,7 @@ def killable(path):
 
 def test_a_killed_process_resumes(tmp_path):
     path = tmp_path / "search.json"
-    code = f"from tests.test_long_searches import killable; killable({str(path)!r})"
+    code = f"from {__name__} import killable; killable({str(path)!r})"
     child = subprocess.Popen(
         [sys.executable, "-c", code], cwd=ROOT, env=os.environ | {"DELAY": "0.1"}
     )
