@@ -1,8 +1,10 @@
 """Moments, factorisations and rank, with one model of their rounding errors."""
 
 from .blocks import BLOCK, Matrix, dense, in_blocks
-from .least_squares import factor, fit_least_squares, leverages, spans
+from .factorisations import factor, svd
+from .least_squares import fit_least_squares, leverages
 from .moments import Moments, remove_large_means
+from .rank import independent_columns, spans, unresolved_columns
 
 __all__ = [
     "BLOCK",
@@ -12,7 +14,10 @@ __all__ = [
     "factor",
     "fit_least_squares",
     "in_blocks",
+    "independent_columns",
     "leverages",
     "remove_large_means",
     "spans",
+    "svd",
+    "unresolved_columns",
 ]

@@ -8,6 +8,20 @@ import numpy as np
 from scipy import sparse
 
 from .blocks import BLOCK, Matrix, dense, in_blocks
+from .rounding import (
+    ACCURACY,
+    CLEAR_EIGENVALUE,
+    GREATEST_RANK_TOLERANCE,
+    LEAST_RANK_TOLERANCE,
+    gram_error,
+    least_rss,
+    stored_error,
+)
+
+_CONSTANT = 1e-12
+"""A spread is a difference of sums of squares. At this share of them it has no correct digit."""
+_WHOLE_IN_SINGLE = 2**24
+"""Float32 holds every whole number up to this one."""
 
 
 def remove_large_means(X: Matrix) -> tuple[Matrix, np.ndarray]:
@@ -30,12 +44,17 @@ def _weighted_squares(X: Matrix, weights: np.ndarray) -> np.ndarray:
     return weights @ X.multiply(X) if sparse.issparse(X) else np.einsum("i,ij,ij->j", weights, X, X)
 
 
+def _fits_single(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return (values == values.astype(np.float32)).all(axis=0)
+
+
 class Moments:
     """The weighted columns of X and then y, centred and of unit length.
 
     Column p is y, and column -1 is zero, so that padded lists of columns need no special care.
     Rows of weight zero take no part, which lets folds share one X. A test fold is centred and
-    scaled `like` its training fold.
+    scaled `like` its training fold. `shift` is what `remove_large_means` took from X.
     """
 
     def __init__(
@@ -46,9 +65,11 @@ class Moments:
         *,
         centred: bool,
         like: Self | None = None,
+        shift: np.ndarray | None = None,
     ) -> None:
         self.X, self.y = X, y
         n_rows, self.p = X.shape
+        self.shift = np.zeros(self.p) if shift is None else shift
         self.weights = np.ones(n_rows) if weights is None else weights
         self.rows = np.flatnonzero(self.weights)
         self.total_weight = float(self.weights.sum())
@@ -65,7 +86,7 @@ class Moments:
         y_mean = self.weights @ self.y / self.total_weight if centred else 0.0
         means = self._sums / self.total_weight if centred else np.zeros(self.p)
         spread = self._squares - self.total_weight * means**2
-        spread[spread <= 1e-12 * self._squares] = 0
+        spread[spread <= _CONSTANT * self._squares] = 0
         y_spread = self.weights @ (self.y - y_mean) ** 2
         return np.append(means, [y_mean, 0]), np.sqrt(np.append(spread, [y_spread, 0]))
 
@@ -195,6 +216,13 @@ class Moments:
         values = self.vectors(columns, compact=False)
         return np.ascontiguousarray((values @ values.mT).transpose(1, 2, 0))
 
+    def gram_of(self, columns: np.ndarray) -> np.ndarray:
+        """The Gram matrix of one list of columns, as a new array."""
+        if self.is_tall:
+            return self.gram[columns].take(columns, axis=1)
+        values = self.weighted(columns)
+        return values @ values.T
+
     def cost(self, width: int) -> int:
         """The elements that `gram_blocks` needs for each list of `width` columns."""
         return width * (width if self.is_tall else max(width, len(self.rows)))
@@ -209,11 +237,18 @@ class Moments:
         needed, places = np.unique(columns, return_inverse=True)
         return self.weighted(needed)[places.reshape(columns.shape)]
 
+    def vector_blocks(self, is_chosen: np.ndarray, width: int) -> list[np.ndarray]:
+        """The chosen models' places, in blocks whose `vectors` fit in a temporary array."""
+        if not len(chosen := np.flatnonzero(is_chosen)):
+            return []
+        length = min(len(self.rows), self.p + 1) if self.is_tall else len(self.rows)
+        return [chosen[block] for block in in_blocks(len(chosen), (width + 1) * (length + width))]
+
     @cached_property
     def _triangle(self) -> np.ndarray:
         """The transposed R of a QR decomposition, which keeps digits that the Gram matrix loses."""
         triangle: Any
-        if self.exceeds(1e-4, with_y=True):
+        if self.is_well_conditioned:
             triangle = np.linalg.cholesky(self.gram[:-1, :-1], upper=True)
         else:
             triangle = np.empty((0, self.p + 1))
@@ -234,10 +269,52 @@ class Moments:
 
     @cached_property
     def is_full_rank(self) -> bool:
-        return self.exceeds(1e-9)
+        """Whether the Gram matrix alone shows that all the columns are independent."""
+        return self.exceeds(CLEAR_EIGENVALUE)
+
+    @cached_property
+    def is_well_conditioned(self) -> bool:
+        """Whether the Gram matrix gives every model's fit accurately."""
+        return self.exceeds(self.gram_error / ACCURACY, with_y=True)
+
+    @cached_property
+    def gram_error(self) -> float:
+        """The error in `gram_blocks`. Sparse columns are centred only after they are multiplied."""
+        is_late = self.is_tall and sparse.issparse(self.X)
+        return gram_error(len(self.rows)) * (self._greatest_magnitude if is_late else 1)
+
+    @cached_property
+    def gram_row_error(self) -> float:
+        """The error in `gram_rows` and `diagonal`, which a wide X gives before it is centred."""
+        return self.gram_error * (1 if self.is_tall else self._greatest_magnitude**2)
+
+    @cached_property
+    def _greatest_magnitude(self) -> float:
+        return float(self._magnitudes(self.centre)[: self.p].max(initial=1))
+
+    def _magnitudes(self, centre: np.ndarray) -> np.ndarray:
+        """The standardised columns' lengths, had they kept this centre."""
+        return np.hypot(1, centre * self.inverse_scale * self.total_weight**0.5)
+
+    @cached_property
+    def stored_errors(self) -> np.ndarray:
+        """How far storing it may have moved each column."""
+        is_single = np.zeros(self.p + 2, bool)
+        suspects = np.flatnonzero(_fits_single(dense(self.X[:8]) + self.shift))
+        for block in in_blocks(len(suspects), self.X.shape[0]):
+            values = dense(self.X[:, suspects[block]]) + self.shift[suspects[block]]
+            is_whole = (values == np.rint(values)) & (np.abs(values) <= _WHOLE_IN_SINGLE)
+            is_single[suspects[block]] = _fits_single(values) & ~is_whole.all(axis=0)
+        return stored_error(self._magnitudes(self.centre + np.pad(self.shift, (0, 2))), is_single)
+
+    @cached_property
+    def tolerances(self) -> np.ndarray:
+        """Each column's tolerance in the rank test."""
+        if self.is_full_rank:  # Any will do, which saves a pass over X.
+            return np.full(self.p + 2, LEAST_RANK_TOLERANCE)
+        return np.clip(self.stored_errors, LEAST_RANK_TOLERANCE, GREATEST_RANK_TOLERANCE)
 
     @cached_property
     def floor(self) -> float:
         """The share of y's spread below which a residual sum of squares is rounding error."""
-        uncentred = self.weights @ self.y**2 * self.inverse_scale[self.p] ** 2
-        return float(1e-22 + 1e-30 * uncentred)
+        return least_rss(float(self._magnitudes(self.centre)[self.p]))

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..._data.design import Design
 from ..._data.subsets import Box, ranges
-from ..._numerics import Moments
-from ..._numerics.least_squares import NEGLIGIBLE, is_rounding
+from ..._numerics import Moments, svd
+from ..._numerics.rank import ScaledSVD
+from ..._numerics.rounding import GREATEST_RANK_TOLERANCE, LEAST_RANK_TOLERANCE, is_exact_fit
 
 
 @dataclass(frozen=True)
@@ -35,29 +36,30 @@ class Reduced:
     @classmethod
     def of(cls, moments: Moments, design: Design, box: Box) -> Self:
         taken = np.concatenate([design.fixed, design.unit_columns(box.forced)])
-        vectors = moments.vectors(
-            np.concatenate([taken, design.unit_columns(box.free), [moments.p]])
-        )
-        basis, vectors = vectors[: len(taken)], vectors[len(taken) :]
-        shortest = 1.0
-        if len(taken):
-            _, values, basis = np.linalg.svd(basis, full_matrices=False)
-            basis = basis[values >= NEGLIGIBLE]
-            shortest = values[: len(basis)].min(initial=1)
-            along = vectors @ basis.T
-            vectors -= along @ basis
-            if is_rounding(vectors[-1] @ vectors[-1], along[-1] / values[: len(basis)]):
-                vectors[-1] = 0
+        free = design.unit_columns(box.free)
+        vectors = moments.vectors(np.concatenate([taken, free, [moments.p]]))
+        vectors, coef, rank = _regress_out(vectors, moments.tolerances[taken])
+        if is_exact_fit(vectors[-1] @ vectors[-1], coef[-1]):
+            vectors[-1] = 0
         share = max(float(vectors[-1] @ vectors[-1]), moments.floor / 4)
-        bases, widths, least = orthonormal_units(vectors[:-1], design.widths[box.free], NEGLIGIBLE)
-        kept = Box(box.forced, box.free[widths > 0])
-        is_whole = len(bases) == design.widths[kept.free].sum()
-        y, shortest = vectors[-1] / share**0.5, max(shortest * least, NEGLIGIBLE)
-        return cls(kept, bases, widths[widths > 0], y, share, len(basis), is_whole, shortest)
+        # Each residual is a combination of its own column and the taken ones.
+        tolerances = np.linalg.norm(coef[:-1] * moments.tolerances[taken], axis=1)
+        tolerances = np.hypot(tolerances, moments.tolerances[free])
+        widths = design.widths[box.free]
+        bases, values = orthonormal_units(vectors[:-1] / tolerances[:, None], widths)
+        is_kept, owners = values > 1, np.repeat(np.arange(len(widths)), widths)
+        norms = np.hypot(1, np.linalg.norm(coef[:-1], axis=1)) / tolerances
+        growth = (np.bincount(owners, norms**2)[owners[is_kept]] ** 0.5 / values[is_kept]).max(
+            initial=1
+        )
+        left = np.bincount(owners[is_kept], minlength=len(widths))
+        kept, is_whole = Box(box.forced, box.free[left > 0]), (left == widths)[left > 0].all()
+        y, bases = vectors[-1] / share**0.5, bases if is_kept.all() else bases[is_kept]
+        return cls(kept, bases, left[left > 0], y, share, rank, bool(is_whole), 1 / growth)
 
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return np.linalg.svd(self.vectors, full_matrices=False)
+        return svd(self.vectors)
 
     @property
     def smallest_eigenvalue(self) -> float:
@@ -68,35 +70,43 @@ class Reduced:
     def closest_fit(self) -> float:
         """The residual sum of squares with every free unit, or a little less."""
         _, values, basis = self.spectrum
-        basis = basis[values > NEGLIGIBLE / 1000]
+        basis = basis[values > LEAST_RANK_TOLERANCE / 10]
         residual = self.y - (basis @ self.y) @ basis
         return float(residual @ residual)
 
     def most_dependent(self) -> int:
         """The place of the free unit that is most involved in the nearest dependence."""
         left, values, _ = self.spectrum
-        independent = left[:, values > max(values[-1], NEGLIGIBLE)]
+        independent = left[:, values > max(values[-1], GREATEST_RANK_TOLERANCE)]
         involvement = 1 - (independent**2).sum(axis=1)
         return int(np.repeat(np.arange(len(self.widths)), self.widths)[involvement.argmax()])
 
     def dual(self) -> tuple[np.ndarray, np.ndarray]:
         """For each unit, an orthonormal basis of what only it spans, and y in those terms."""
         left, values, basis = self.spectrum
-        return orthonormal_units(left / values, self.widths, 0.0)[0], basis @ self.y
+        return orthonormal_units(left / values, self.widths)[0], basis @ self.y
 
 
-def orthonormal_units(
-    vectors: np.ndarray, widths: np.ndarray, negligible: float
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """An orthonormal basis for each unit's rows, their sizes, and the least length that is kept."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    bases = vectors / np.where(lengths > 0, lengths, np.inf)[:, None]
+def _regress_out(vectors: np.ndarray, tolerances: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Regress the other vectors on those with `tolerances`: residuals, coefficients and rank."""
+    first, others = vectors[: len(tolerances)], vectors[len(tolerances) :]
+    if not len(first):
+        return others, np.empty((len(others), 0)), 0
+    found = ScaledSVD.of(first.T, tolerances)
+    rank = np.count_nonzero(~found.is_null)
+    along = others @ found.left[:, :rank]
+    others -= along @ found.left[:, :rank].T
+    return others, (along / found.values[:rank]) @ found.right[:rank] / tolerances, int(rank)
+
+
+def orthonormal_units(vectors: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Replace each unit's rows by their right singular vectors. Also return the singular values."""
+    values = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    bases = vectors / np.where(values > 0, values, np.inf)[:, None]
     starts = np.cumsum(widths) - widths
     for width in np.unique(widths[widths > 1]):
         rows = ranges(starts[widths == width], widths[widths == width]).reshape(-1, width)
-        _, values, basis = np.linalg.svd(vectors[rows], full_matrices=False)
-        lengths[rows], spanning = 0, rows[:, : values.shape[1]]
-        lengths[spanning], bases[spanning] = values, basis
-    is_kept = lengths > negligible
-    kept = np.add.reduceat(is_kept, starts, dtype=np.intp) if len(starts) else widths
-    return bases if is_kept.all() else bases[is_kept], kept, lengths[is_kept].min(initial=1)
+        _, found, basis = svd(vectors[rows])
+        values[rows], spanning = 0, rows[:, : found.shape[1]]
+        values[spanning], bases[spanning] = found, basis
+    return bases, values

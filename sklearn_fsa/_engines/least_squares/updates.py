@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._numerics import Moments, factor
-from ..._numerics.least_squares import substitute_back
+from ..._numerics.factorisations import substitute_back
+from ..._numerics.rounding import CLEAR_EIGENVALUE
 from ..moves import Moves
 
 DOUBTFUL = 1e-4
@@ -105,7 +106,7 @@ class Fits:
         coef = self.coordinates[:, :, None, :, -1] @ self._inverse
         self.error = 1e-15 * (1 + coef @ coef.mT)
         """A generous bound on the rounding in a drop's sum of squares, (F, B, 1, 1)."""
-        inflation = 1 + (self._inverse**2).sum(axis=(2, 3), keepdims=True) / max(gram.shape[2], 1)
+        inflation = 1 + (self._inverse**2).sum(axis=(2, 3), keepdims=True)
         self._error_per_pivot = 1e-15 * np.abs(self.residuals.of_y[:, :, -1:]) * inflation
 
     def add(self, additions: Additions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -158,7 +159,10 @@ def inverse_factors(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lower = np.tril(flat.transpose(2, 0, 1)).reshape(gram.shape)
     is_sure = lower.diagonal(0, -2, -1).min(axis=-1, initial=1) ** 2 >= DOUBTFUL
     lower[~is_sure] = np.eye(gram.shape[-1])
-    return np.linalg.inv(lower), is_sure
+    inverse = np.linalg.inv(lower)
+    is_sure &= (inverse**2).sum(axis=(-2, -1)) < 1 / CLEAR_EIGENVALUE
+    inverse[~is_sure] = np.eye(gram.shape[-1])
+    return inverse, is_sure
 
 
 def freed_directions(inverse: np.ndarray, moves: Moves) -> np.ndarray:

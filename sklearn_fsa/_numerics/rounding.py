@@ -1,0 +1,78 @@
+"""The one model of rounding errors, for columns of unit length.
+
+**From inner products.** A computed Gram matrix is G + E, where v'Ev is at most `gram_error` times
+v'v. So the squared length of a combination v of the columns is off by at most that much, and its
+relative error is at most `gram_error` over G's least eigenvalue. Pivots do not show this: they may
+all be large while the eigenvalue is tiny. The *inflation* does. It is the trace of G's inverse,
+which is the sum of the variance inflation factors, and at least one over the least eigenvalue.
+
+**From vectors.** A QR decomposition is exact for columns that are each off by `VECTOR_ERROR`. So
+the length of a combination, and not its square, is off by at most that much times the length of v.
+
+**In the data.** Storing a value rounds it. That matters only to the rank, for which each column
+has a tolerance: see `rank`.
+
+The first two are the usual backward errors (Higham, Accuracy and Stability of Numerical Algorithms,
+chapters 10 and 19), with constants that describe what happens and not the worst case.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+VECTOR_ERROR = 1e-14
+"""Exactly dependent columns of real tables leave singular values of 1e-16 up to about this."""
+
+ACCURACY = 1e-10
+"""The relative error allowed in a sum of squares. Scores that are closer than this are ties."""
+
+COEFFICIENT_ACCURACY = 1e-9
+"""The relative error allowed in coefficients. Nothing is ranked by them, so it may be larger."""
+
+MOST_RELATIVE_ERROR = 1e-2
+"""Error estimates are of the first order, so they hold only while they are below this."""
+
+ZERO_PIVOT = 1e-14
+"""A pivot of a Gram matrix that is no larger has no correct digit."""
+
+CLEAR_EIGENVALUE = 1e-9
+"""Above this, an eigenvalue of a Gram matrix is far from both its error and any rank tolerance."""
+
+LEAST_RANK_TOLERANCE = 1e-11
+"""A thousand times `VECTOR_ERROR`: a column that is kept has a few correct digits of its own."""
+
+GREATEST_RANK_TOLERANCE = 1e-7
+"""R's `lm` uses this for every column. However coarse the data, no more than that is dropped."""
+
+_STORED_ERROR = 32 * EPSILON
+"""Enough for a total of many parts, or for a value that was written with 15 digits."""
+
+
+def gram_error(n_rows: int) -> float:
+    """The error in inner products over so many rows. BLAS adds them up in blocks of hundreds."""
+    return EPSILON * (8 + math.sqrt(n_rows) / 16)
+
+
+def stored_error(magnitudes: np.ndarray, is_single: np.ndarray) -> np.ndarray:
+    """How far storing them may have moved columns, once they are centred and of unit length.
+
+    `magnitudes` are their lengths before centring, on that scale. `is_single` marks float32 data.
+    """
+    error = np.maximum(_STORED_ERROR * magnitudes, 10 * VECTOR_ERROR)
+    return np.where(is_single, np.maximum(error, GREATEST_RANK_TOLERANCE), error)
+
+
+def is_exact_fit(rss: Any, coef: np.ndarray) -> Any:
+    """Whether a residual sum of squares from vectors is no more than their rounding error."""
+    return rss < VECTOR_ERROR**2 * np.vecdot(coef, coef)
+
+
+def least_rss(magnitude: float) -> float:
+    """The share of y's spread below which all fits count as exact, and so tie.
+
+    `magnitude` is y's length before centring, over its length after.
+    """
+    return LEAST_RANK_TOLERANCE**2 + (4 * EPSILON * magnitude) ** 2
