@@ -1,4 +1,4 @@
-"""Each family's deviance, gradient and curvature over the rows, in loops that vectorise."""
+"""Each family's deviance, gradient and Hessian over the rows, in loops that vectorise."""
 
 import numpy as np
 
@@ -9,7 +9,11 @@ BINOMIAL, POISSON, GAMMA = range(3)
 
 @inlined
 def _exp(x: float) -> float:
-    """Numba calls the C library's exp one number at a time, which is most of a fit's cost."""
+    """exp(x) for |x| up to 700, where it is clipped, with a relative error below 1e-13.
+
+    Numba calls the C library's exp one number at a time, which is most of a fit's cost. With
+    x = k log 2 + r and |r| <= 0.35, this is 2^k times Taylor's series of exp(r) to degree 12.
+    """
     x = min(max(x, -700.0), 700.0)
     twos = np.floor(x * 1.4426950408889634 + 0.5)
     r = x - twos * 0.6931471805599453
@@ -18,11 +22,17 @@ def _exp(x: float) -> float:
     even = 1 + r2 * (1 / 2 + r2 * (1 / 24 + r2 * (1 / 720 + r2 * even)))
     odd = 1 / 5040 + r2 * (1 / 362880 + r2 * (1 / 39916800))
     odd = 1 + r2 * (1 / 6 + r2 * (1 / 120 + r2 * odd))
-    return (even + r * odd) * np.int64((np.int32(twos) + 1023) << 52).view(np.float64)
+    # Only the conversion to 32 bits vectorises. Uncompiled, the shift would stay in 32 bits too.
+    exponent = np.int64(np.int32(twos)) + 1023
+    return (even + r * odd) * np.int64(exponent << 52).view(np.float64)
 
 
 @inlined
 def _log_from_one_to_two(x: float) -> float:
+    """log(x) for x from 1 to 2, with an absolute error below 1e-15.
+
+    It is log(sqrt 2) + 2 artanh(s), where |s| <= 0.18, by the series of artanh to degree 19.
+    """
     s = (x - 1.4142135623730951) / (x + 1.4142135623730951)
     s2 = s * s
     series = 1 / 11 + s2 * (1 / 13 + s2 * (1 / 15 + s2 * (1 / 17 + s2 * (1 / 19))))
@@ -32,6 +42,7 @@ def _log_from_one_to_two(x: float) -> float:
 
 @inlined
 def _log(x: float) -> float:
+    """log(x) for a positive, normal x, from its binary exponent and its fraction."""
     bits = np.float64(x).view(np.int64)
     fraction = np.int64((bits & (2**52 - 1)) | (1023 << 52)).view(np.float64)
     return _log_from_one_to_two(fraction) + np.int32((bits >> 52) - 1023) * 0.6931471805599453
@@ -44,35 +55,36 @@ def differentiate(
     responses: np.ndarray,
     logs: np.ndarray,
     weights: np.ndarray,
-    slopes: np.ndarray,
-    curvatures: np.ndarray,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
 ) -> float:
     """Return the residual deviance, and fill in the log-likelihood's derivatives for each row.
 
-    `slopes` is (q, n) like `predictors`, and `curvatures` is (q, q, n). `logs` is log(y).
+    `gradient` is (q, n) like `predictors`. `hessian` is (q, q, n), and has its sign changed so that
+    it is positive. `logs` is log(y).
     """
     total = 0.0
     if len(predictors) > 1:
-        return _multinomial(predictors, responses, weights, slopes, curvatures)
-    eta, y, slope, curvature = predictors[0], responses[0], slopes[0], curvatures[0, 0]
+        return _multinomial(predictors, responses, weights, gradient, hessian)
+    eta, y, first, second = predictors[0], responses[0], gradient[0], hessian[0, 0]
     if family == BINOMIAL:
         for i in range(len(eta)):
             odds = _exp(-abs(eta[i]))
             larger = 1 / (1 + odds)
-            slope[i] = weights[i] * (y[i] - (larger if eta[i] > 0 else odds * larger))
-            curvature[i] = weights[i] * odds * larger * larger
+            first[i] = weights[i] * (y[i] - (larger if eta[i] > 0 else odds * larger))
+            second[i] = weights[i] * odds * larger * larger
             total += weights[i] * (_log_from_one_to_two(1 + odds) + eta[i] * ((eta[i] > 0) - y[i]))
     elif family == POISSON:
         for i in range(len(eta)):
             mean = _exp(eta[i])
-            slope[i] = weights[i] * (y[i] - mean)
-            curvature[i] = weights[i] * mean
+            first[i] = weights[i] * (y[i] - mean)
+            second[i] = weights[i] * mean
             total += weights[i] * (y[i] * (logs[i] - eta[i] - 1) + mean)
     else:
         for i in range(len(eta)):
             ratio = _exp(logs[i] - eta[i])
-            slope[i] = weights[i] * (ratio - 1)
-            curvature[i] = weights[i] * ratio
+            first[i] = weights[i] * (ratio - 1)
+            second[i] = weights[i] * ratio
             total += weights[i] * (eta[i] - logs[i] + ratio - 1)
     return 2 * total
 
@@ -82,12 +94,12 @@ def _multinomial(
     predictors: np.ndarray,
     responses: np.ndarray,
     weights: np.ndarray,
-    slopes: np.ndarray,
-    curvatures: np.ndarray,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
 ) -> float:
     q, n = predictors.shape
-    # Only the lower triangle of the curvatures is read, which leaves room for scratch above it.
-    scratch, total = curvatures[0, 1], 0.0
+    # Only the lower triangle of the Hessian is read, which leaves room for scratch above it.
+    scratch, total = hessian[0, 1], 0.0
     for i in range(n):
         scratch[i] = 0.0
     for a in range(q):
@@ -95,24 +107,24 @@ def _multinomial(
             scratch[i] = max(scratch[i], predictors[a, i])
     for a in range(q):
         for i in range(n):
-            slopes[a, i] = _exp(predictors[a, i] - scratch[i])
+            gradient[a, i] = _exp(predictors[a, i] - scratch[i])
             total -= weights[i] * responses[a, i] * predictors[a, i]
     for i in range(n):
         total += weights[i] * scratch[i]
         scratch[i] = _exp(-scratch[i])
     for a in range(q):
         for i in range(n):
-            scratch[i] += slopes[a, i]
+            scratch[i] += gradient[a, i]
     for i in range(n):
         total += weights[i] * _log(scratch[i])
         scratch[i] = 1 / scratch[i]
     for a in range(q):
         for i in range(n):
-            slopes[a, i] *= scratch[i]
+            gradient[a, i] *= scratch[i]
         for b in range(a + 1):
             for i in range(n):
-                curvatures[a, b, i] = weights[i] * slopes[a, i] * ((a == b) - slopes[b, i])
+                hessian[a, b, i] = weights[i] * gradient[a, i] * ((a == b) - gradient[b, i])
     for a in range(q):
         for i in range(n):
-            slopes[a, i] = weights[i] * (responses[a, i] - slopes[a, i])
+            gradient[a, i] = weights[i] * (responses[a, i] - gradient[a, i])
     return 2 * total
