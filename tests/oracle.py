@@ -1,11 +1,12 @@
 """Slow, plain answers that share no code with the package, and problems to try them on."""
 
 import math
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy import optimize, special, stats
+from scipy import linalg, optimize, special, stats
 from sklearn.linear_model import (
     GammaRegressor,
     LinearRegression,
@@ -41,12 +42,12 @@ def simulate(family, n_rows, n_columns, seed, correlation=0.5):
 
 
 def basis(X):
-    """An orthonormal basis for a constant and these columns."""
+    """An orthonormal basis for a constant and these columns, by QR with column pivoting."""
     X = X[:, np.ptp(X, axis=0) > 0]
     X = X - X[0]
-    X = (X - X.mean(axis=0)) / X.std(axis=0)
-    vectors, values, _ = np.linalg.svd(np.c_[np.ones(len(X)), X], full_matrices=False)
-    return vectors[:, values > 1e-7 * np.sqrt(len(X))]
+    X = np.c_[np.ones(len(X)), (X - X.mean(axis=0)) / X.std(axis=0)]
+    Q, R, _ = linalg.qr(X / np.sqrt(len(X)), mode="economic", pivoting=True, check_finite=False)
+    return Q[:, np.abs(R.diagonal()) > 1e-10]
 
 
 def rss(X, y):
@@ -55,30 +56,54 @@ def rss(X, y):
 
 
 def likelihood(family, X, y, offset=0.0):
-    """The greatest log-likelihood, and the number of parameters."""
+    """The greatest log-likelihood, or its supremum under separation, and the parameters' number."""
     Q, n = basis(X), len(y)
     rank = Q.shape[1]
     if family == "gaussian":
         return -n / 2 * (np.log(2 * np.pi * rss(X, y - offset) / n) + 1), rank + 1
     if family == "multinomial":
         return _multinomial(Q * np.sqrt(n), y), rank * y.max()
-    predictor = np.full(n, 0.0 if family == "binomial" else np.log(y.mean()))
-    for _ in range(25):
-        mean = special.expit(predictor) if family == "binomial" else np.exp(predictor)
-        slope = mean * (1 - mean) if family == "binomial" else mean
-        roots = np.ones(n) if family == "gamma" else np.sqrt(slope)
-        working = predictor - offset + (y - mean) / slope
-        previous = predictor
-        predictor = offset + Q @ np.linalg.lstsq(Q * roots[:, None], working * roots)[0]
-        if np.abs(predictor - previous).max() < 1e-9:
-            break
+    predictor = _maximise(family, Q, y, offset)
+    value = _derivatives(family, predictor, y)[0]
     if family == "binomial":
-        return np.sum(y * predictor - np.logaddexp(0, predictor)), rank
-    mean = np.exp(predictor)
+        return value, rank
     if family == "poisson":
-        return stats.poisson.logpmf(y, mean).sum(), rank
+        return value - special.gammaln(y + 1).sum(), rank
+    mean = np.exp(predictor)
     scale = 2 * np.mean(y / mean - 1 - np.log(y / mean))
     return stats.gamma.logpdf(y, 1 / scale, scale=mean * scale).sum(), rank + 1
+
+
+def _derivatives(family, predictor, y):
+    """The log-likelihood's kernel, and each row's first and negated second derivative."""
+    if family == "binomial":
+        mean, rest = special.expit(predictor), special.expit(-predictor)
+        value = -np.logaddexp(0, (1 - 2 * y) * predictor).sum()
+        return value, np.where(y > 0, rest, -mean), mean * rest
+    with np.errstate(over="ignore", invalid="ignore"):
+        if family == "poisson":
+            mean = np.exp(predictor)
+            return np.sum(y * predictor - mean), y - mean, mean
+        ratio = y * np.exp(-predictor)
+        return -np.sum(predictor + ratio), ratio - 1, ratio
+
+
+def _maximise(family, Q, y, offset):
+    """The best linear predictor, by Levenberg and Marquardt's damping of Newton's method."""
+    predictor = offset + np.full(len(y), 0.0 if family == "binomial" else np.log(y.mean()))
+    (value, first, second), damping = _derivatives(family, predictor, y), 1e-3
+    for _ in range(500):
+        gradient, hessian = Q.T @ first, (Q.T * second) @ Q
+        damping = max(damping, 1e-15 * hessian.trace())
+        step = np.linalg.solve(hessian + damping * np.eye(len(hessian)), gradient)
+        if damping < 1e-9 * max(hessian.trace(), 1) and step @ gradient < 1e-11:
+            break
+        trial = _derivatives(family, predictor + Q @ step, y)
+        if trial[0] >= value - 1e-14 * abs(value):
+            predictor, (value, first, second), damping = predictor + Q @ step, trial, damping / 100
+        else:
+            damping *= 1000
+    return predictor
 
 
 def _multinomial(Q, y):
@@ -114,22 +139,37 @@ def criterion(name, family, X, columns, y, size=0, n_units=0, offset=0.0):
     return rss(chosen, y)
 
 
+class Scores(dict):
+    """Subsets' scores. Those that tie with a part of themselves are `optional` in a list of the
+    best, so iteration skips them. That is judged by scores alone, and never by a rank."""
+
+    def __init__(self):
+        super().__init__()
+        self.optional = {}
+
+    def __missing__(self, subset):
+        return self.optional[subset]
+
+
 def every_subset(score, X, units, sizes, fixed=()):
-    """`score(columns, size)` for each subset of `units` in which every unit adds some rank."""
+    """`score(columns, size)` for every subset of `units`, which name columns of X."""
 
-    def columns(names):
-        return sorted([*fixed, *(column for name in names for column in units[name])])
+    @cache
+    def scored(names, size):
+        return score(sorted([*fixed, *(column for name in names for column in units[name])]), size)
 
-    def rank(names):
-        return basis(X[:, columns(names)]).shape[1]
+    def ties(subset):
+        size, value = len(subset), scored(subset, len(subset))
+        if size == 1 and not fixed:  # Not every scorer takes an empty matrix.
+            return not np.ptp(X[:, units[subset[0]]], axis=0).any()
+        parts = [scored(subset[:i] + subset[i + 1 :], size) for i in range(size)]
+        return np.isfinite(value) and np.isclose(parts, value, rtol=1e-11, atol=0).any()
 
-    is_full_rank = rank(units) > len(columns(units))
-    return {
-        subset: score(columns(subset), size)
-        for size in sizes
-        for subset in combinations(units, size)
-        if is_full_rank or all(rank(set(subset) - {name}) < rank(subset) for name in subset)
-    }
+    scores = Scores()
+    for size in sizes:
+        for subset in combinations(units, size):
+            (scores.optional if ties(subset) else scores)[subset] = scored(subset, size)
+    return scores
 
 
 def singles(n_columns):
@@ -143,7 +183,7 @@ def assert_top(selector, scores, *, greater_is_better=False, rel=1e-8):
     assert reported == pytest.approx([scores[s] for s in results["features"]], rel=rel, abs=1e-9)
     assert results["features"].is_unique
     lists = {}
-    for subset, score in scores.items():
-        lists.setdefault(len(subset) * selector.per_size, []).append(sign * score)
+    for subset in {*scores, *results["features"]}:
+        lists.setdefault(len(subset) * selector.per_size, []).append(sign * scores[subset])
     expected = sorted(score for each in lists.values() for score in sorted(each)[: selector.n_best])
     assert [sign * score for score in reported] == pytest.approx(expected, rel=rel, abs=1e-9)
