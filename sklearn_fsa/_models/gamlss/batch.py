@@ -53,12 +53,26 @@ class Batch:
     def has_smooths(self) -> Any:
         return self.penalties.any(axis=(1, 2))
 
-    def predictors(self, coef: np.ndarray) -> list[np.ndarray]:
+    def pad(self, models: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+        """Join each model's leading coefficients for each parameter. The rest are zero."""
+        padded = np.zeros((len(models), self.slices[-1].stop))
+        for row, model in zip(padded, models, strict=True):
+            for place, coef in zip(self.slices, model, strict=True):
+                row[place][: len(coef)] = coef[: place.stop - place.start]
+        return padded
+
+    def place_of(self, parameters: range) -> slice:
+        """Where the coefficients of these parameters are."""
+        return slice(self.slices[parameters[0]].start, self.slices[parameters[-1]].stop)
+
+    def predictor(self, coef: np.ndarray, k: int) -> np.ndarray:
         """Without the offset. A lone intercept stays one number, which spares special functions."""
-        return [
-            coef[:, place] if design.shape[1] == 1 else (coef[:, None, place] @ design)[:, 0]
-            for design, place in zip(self.designs, self.slices, strict=True)
-        ]
+        design, own = self.designs[k], coef[:, self.slices[k]]
+        return own if design.shape[1] == 1 else (own[:, None] @ design)[:, 0]
+
+    def predictors(self, coef: np.ndarray) -> list[np.ndarray]:
+        """Each parameter's `predictor`."""
+        return [self.predictor(coef, k) for k in range(len(self.designs))]
 
     def project(self, values: Predictors) -> np.ndarray:
         """X'v, where each parameter has its own X and v."""
@@ -66,15 +80,17 @@ class Batch:
         return np.concatenate(sums, axis=1)[..., 0]
 
     def gram(self, information: Information, parameters: range) -> np.ndarray:
-        """X'WX for the coefficients of these parameters, and zero elsewhere."""
-        size = self.slices[-1].stop
+        """X'WX for the coefficients of these parameters."""
+        size = self.slices[parameters[-1]].stop
         gram = np.zeros((len(self.penalties), size, size))
-        for (j, k), weights in information.items():
-            if j in parameters and k in parameters:
-                block = self.designs[j] @ (self.designs[k] * weights[..., None, :]).swapaxes(1, 2)
+        for pair, weights in information.items():
+            if pair[0] in parameters and pair[1] in parameters:
+                j, k = sorted(pair, key=lambda each: self.designs[each].shape[1])
+                block = (self.designs[j] * weights[..., None, :]) @ self.designs[k].swapaxes(1, 2)
                 gram[:, self.slices[j], self.slices[k]] = block
                 gram[:, self.slices[k], self.slices[j]] = block.swapaxes(1, 2)
-        return gram
+        own = self.place_of(parameters)
+        return gram[:, own, own]
 
 
 def _slices(widths: list[int]) -> list[slice]:

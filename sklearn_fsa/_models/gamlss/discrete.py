@@ -68,9 +68,9 @@ class NBI(Family):
         return size * excess / mu, -(size**2) * by_size
 
     def information(self, mu: Any, sigma: Any) -> Information:
-        # The entry for sigma is an infinite sum. This is exact for a large mu or a small sigma.
-        size, share = 1 / sigma, mu / (1 + sigma * mu)
-        return {(0, 0): share / mu**2, (1, 1): (size * share) ** 2 * trigamma_gap(size)}
+        # The entry for sigma is an infinite sum. This is near it for a large mu or a small sigma.
+        share = mu / (1 + sigma * mu)
+        return {(0, 0): share / mu**2, (1, 1): share**2 * (1 - 1.5 / (3 + sigma))}
 
     def observed_information(
         self, y: Any, score: Any, expected: Information, mu: Any, sigma: Any

@@ -1,6 +1,8 @@
 """Fit many models on one basis at once, by penalised maximum likelihood."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import compress, groupby
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,8 +17,15 @@ from .linalg import invert, penalise
 Model: TypeAlias = tuple[Columns, ...]
 """The columns of each parameter's predictor."""
 
-_BATCH_CELLS = 2**19  # Of the stacked designs. Larger batches fall out of the processor's cache.
+Spans: TypeAlias = dict[Columns, Span]
+Starts: TypeAlias = dict[Model, list[np.ndarray] | None]
+"""Each model's first coefficients, for each parameter. None is the constant model."""
+
+_BATCH_CELLS = 2**17  # Of the stacked designs. Larger batches fall out of the processor's cache.
 _MAX_WARM_UP = 50
+_ROUGH = 10.0  # A fall in the deviance after which Newton's method can take over.
+_SMALL_GAIN = 1e-4  # Above it, the ratio of two gains says little of the next.
+_STATIONARY = 0.01  # The largest Newton decrement at which a fit that gains no more has converged.
 _PATIENCE = 8  # Iterations, after which a collapse is taken to be for good.
 
 
@@ -53,20 +62,15 @@ class Fitter:
         self._cycle = [self._all[k : k + 1] for k in self._all]
         self._blocks = self._cycle if method == "rs" else [self._all]
 
-    def spans(self, models: Sequence[Model]) -> list[list[Span]]:
-        found = {columns: self.basis.span(columns) for columns in {c for m in models for c in m}}
-        return [[found[columns] for columns in model] for model in models]
-
     def fit(self, models: Sequence[Model]) -> list[Fit]:
-        """Fit each model from a fresh start."""
-        spans = self.spans(models)
-        width = max((sum(len(span.rows) for span in model) for model in spans), default=1)
-        size = max(1, _BATCH_CELLS // (width * len(self.likelihood.y)))
-        fits: dict[int, Fit] = {}
+        """Fit each model. Its start and its steps do not depend on the other models."""
         with np.errstate(all="ignore"):  # A step too far has an infinite deviance, and is halved.
-            for numbers in np.split(np.arange(len(spans)), range(size, len(spans), size)):
-                fits.update(self._fit(spans, numbers) if spans else ())
-        return [fits[number] for number in range(len(models))]
+            spans = {columns: self.basis.span(columns) for m in [((),), *models] for columns in m}
+            fits: dict[Model, Fit] = {}
+            starts = self._starts(models, spans, min(len(self._all) - 1, 2))
+            for some, descent in self._descents(starts, spans):
+                fits.update(self._fit(some, descent, spans))
+        return [fits[model] for model in models]
 
     def covariance(self, model: Model, fit: Fit) -> np.ndarray:
         """The inverse of the penalised expected information on the coefficients of `fit`."""
@@ -77,52 +81,85 @@ class Fitter:
         mixing = block_diag(*(np.eye(len(rows)) if mix is None else mix for rows, mix in spans))
         return mixing @ invert(penalise(gram, np.concatenate(fit.shrinkage)))[0] @ mixing.T
 
-    def _fit(self, spans: list[list[Span]], numbers: np.ndarray) -> Iterator[tuple[int, Fit]]:
-        descent = self._start(Batch.stack(self.basis, [spans[i] for i in numbers]))
-        last_gain = np.zeros(len(numbers))
+    def _starts(self, models: Sequence[Model], spans: Spans, n_free: int) -> Starts:
+        """Fit the location and then the scale roughly, or a shape would stand in for them.
+
+        Only the first `n_free` parameters have their columns, so many models share one such fit.
+        """
+        if not n_free:
+            return dict.fromkeys(models)
+        simpler = {model: model[:n_free] + ((),) * (len(model) - n_free) for model in models}
+        rough: Starts = {}
+        earlier = self._starts(list(dict.fromkeys(simpler.values())), spans, n_free - 1)
+        for some, descent in self._descents(earlier, spans):
+            rough.update(zip(some, self._warm_up(descent), strict=True))
+        return {model: rough[simpler[model]] for model in models}
+
+    def _descents(self, starts: Starts, spans: Spans) -> Iterator[tuple[list[Model], Descent]]:
+        """Batches of models with like shapes, at their starts."""
+        shapes = {model: [len(spans[columns].rows) for columns in model] for model in starts}
+
+        def kind(model: Model) -> list[bool]:
+            return [width > 1 for width in shapes[model][1:]]
+
+        for _, group in groupby(sorted(starts, key=lambda m: (kind(m), shapes[m])), kind):
+            models = list(group)
+            cells = max(sum(shapes[model]) for model in models) * len(self.likelihood.y)
+            n_batches = min(math.ceil(len(models) * cells / _BATCH_CELLS), len(models))
+            for numbers in np.array_split(np.arange(len(models)), n_batches):
+                some = [models[number] for number in numbers]
+                batch = Batch.stack(self.basis, [[spans[c] for c in model] for model in some])
+                known = [coef for model in some if (coef := starts[model]) is not None]
+                coef = batch.pad(known) if known else None
+                yield some, Descent.start(self.likelihood, batch, coef)
+
+    def _warm_up(self, descent: Descent) -> list[list[np.ndarray]]:
+        """The coefficients after Fisher scoring on the location and the scale has slowed."""
+        coef, moving = descent.coef.copy(), np.arange(len(descent.coef))
+        for _ in range(_MAX_WARM_UP):
+            gain = descent.step(descent.derivatives(observed=False), self._all[:2])[0]
+            coef[moving] = descent.coef
+            if not (stays := gain > _ROUGH).any():
+                break
+            if not stays.all():
+                descent, moving = descent[stays], moving[stays]
+        return [[each[place] for place in descent.batch.slices] for each in coef]
+
+    def _fit(
+        self, models: list[Model], descent: Descent, spans: Spans
+    ) -> Iterator[tuple[Model, Fit]]:
+        last_gain = np.zeros(len(models))
         for n_iter in range(1, self.max_iter + 1):
-            is_settled, gain, promise = self._iterate(descent, smooths=n_iter > 1)
-            # If the gains go on shrinking at this rate, gain**2 / (last_gain - gain) is left.
-            is_close = (gain < 1e-4) & (gain**2 < TOLERANCE * (last_gain - gain))
+            is_settled, gain, decrement = self._iterate(descent, is_first=n_iter == 1)
+            # What is left, if the gains go on shrinking. Joint steps converge quadratically.
+            ratio = gain / last_gain
+            left = gain * ratio ** (1 if len(self._blocks) > 1 else 2)
+            is_close = (gain < _SMALL_GAIN) & (left < TOLERANCE * (1 - ratio))
             is_done = is_settled & (is_close | (gain < TOLERANCE))
             leaves, last_gain = is_done | (n_iter == self.max_iter), gain
             if n_iter > _PATIENCE:
                 leaves |= self.likelihood.is_collapsed(descent.predictors())
-            if leaves.any():
-                done, converged = numbers[leaves].tolist(), (is_done & (promise < 0.01))[leaves]
-                found = _collect(descent[leaves], [spans[i] for i in done], n_iter, converged)
-                yield from zip(done, found, strict=True)
-            if not (stays := ~leaves).any():
+            if not leaves.any():
+                continue
+            done, converged = list(compress(models, leaves)), is_done & (decrement < _STATIONARY)
+            own = [[spans[columns] for columns in model] for model in done]
+            ended = descent if leaves.all() else descent[leaves]
+            yield from zip(done, _collect(ended, own, n_iter, converged[leaves]), strict=True)
+            if not (models := list(compress(models, ~leaves))):
                 break
-            if not stays.all():
-                descent, numbers, last_gain = descent[stays], numbers[stays], gain[stays]
+            descent, last_gain = descent[~leaves], gain[~leaves]
 
-    def _start(self, batch: Batch) -> Descent:
-        eta = self.likelihood.constant_predictors()
-        gram = batch.gram(self.likelihood.derivatives(eta, observed=False).expected, self._all)
-        descent = Descent.start(self.likelihood, batch, gram)
-        self._warm_up(descent)
-        return descent
-
-    def _warm_up(self, descent: Descent) -> None:
-        """Fit the location and then the scale roughly, or a shape would stand in for them."""
-        for n_free in range(1, min(len(self._all), 3)):
-            for _ in range(_MAX_WARM_UP):
-                blocks = self._cycle[:n_free]
-                gains = [descent.step(descent.derivatives(observed=False), b)[0] for b in blocks]
-                if np.max(gains) < 1:
-                    break
-
-    def _iterate(self, descent: Descent, *, smooths: bool) -> tuple[np.ndarray, ...]:
-        """One cycle: whether smoothness had settled, the objective's fall, and its promise."""
+    def _iterate(self, descent: Descent, *, is_first: bool) -> tuple[np.ndarray, ...]:
+        """One cycle: whether smoothness had settled, the objective's fall, and the decrement."""
         is_settled = ~descent.batch.has_smooths
-        gain, promise = outcome = np.zeros((2, len(is_settled)))
+        gain, decrement = outcome = np.zeros((2, len(is_settled)))
         for block in self._blocks:
-            derivatives = descent.derivatives()
-            if smooths and block is self._blocks[0] and not is_settled.all():
+            # From the start, Newton's step on a scale overshoots, and Fisher's costs less.
+            derivatives = descent.derivatives(observed=not is_first)
+            if not is_first and block is self._blocks[0] and not is_settled.all():
                 is_settled = descent.smooth(derivatives)
             outcome += descent.step(derivatives, block)
-        return is_settled, gain, promise
+        return is_settled, gain, decrement
 
     def _predictors(self, fit: Fit) -> list[np.ndarray]:
         pairs = zip(fit.coef, fit.rows, strict=True)
@@ -133,8 +170,8 @@ class Fitter:
 def _collect(
     descent: Descent, spans: list[list[Span]], n_iter: int, converged: np.ndarray
 ) -> Iterator[Fit]:
-    collapsed = descent.likelihood.is_collapsed(descent.predictors())
-    exact = np.broadcast_to(descent.likelihood.is_exact(descent.predictors()), len(spans))
+    eta = descent.predictors()
+    collapsed, exact = descent.likelihood.is_collapsed(eta), descent.likelihood.is_exact(eta)
     converged = converged | exact
     separated = descent.is_separated()
     df = np.ones(descent.coef.shape)

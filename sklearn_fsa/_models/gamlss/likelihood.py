@@ -13,6 +13,8 @@ Predictors: TypeAlias = Sequence[np.ndarray]
 """An array for each parameter, of shape (models, rows), or (models, 1) if it is constant."""
 
 _DIFFERENCE = 1e-5
+# Shares of the scale's reach. With the usual reach, the first is a factor of three million.
+_COLLAPSED, _SOUND, _AT_LIMIT = 0.75, 0.6, 0.999
 
 
 class Response:
@@ -130,22 +132,27 @@ class Likelihood:
         return np.log(after / before) / _DIFFERENCE
 
     def is_collapsed(self, predictors: Predictors) -> np.ndarray:
-        """Whether each model has shrunk its spread to nothing around some rows but not all.
+        """Whether each model has shrunk its distribution to a point for some rows but not all.
 
-        The likelihood of a continuous family has no upper bound there, and the fit means nothing.
+        The likelihood has no maximum there, and the fit means nothing. Overdispersed counts
+        collapse onto 0 as their dispersion runs past its limit.
         """
-        distance = self._scale_distance(predictors)
-        return (distance.max(axis=1) > 0.75) & (distance.min(axis=1) < 0.6)
+        moved = self._scale_move(predictors)
+        if self.family.is_discrete:
+            is_dispersion = self.family.support == "count" and self.family.links.get("sigma") == "log"
+            return is_dispersion & (moved.max(axis=1) > 1) & (moved.min(axis=1) < _SOUND)
+        return (np.abs(moved).max(axis=1) > _COLLAPSED) & (np.abs(moved).min(axis=1) < _SOUND)
 
     def is_exact(self, predictors: Predictors) -> np.ndarray:
         """Whether each model fits every row, so that its spread has gone as far as it may."""
-        return self._scale_distance(predictors).min(axis=1) > 0.999
+        is_at_limit = np.abs(self._scale_move(predictors)).min(axis=1) > _AT_LIMIT
+        return is_at_limit & (not self.family.is_discrete)
 
-    def _scale_distance(self, predictors: Predictors) -> np.ndarray:
-        """How far a continuous family's scale has moved, as a share of its reach."""
-        if self.family.is_discrete or len(predictors) < 2:
+    def _scale_move(self, predictors: Predictors) -> np.ndarray:
+        """How far the scale's predictor has moved from its start, as a share of its reach."""
+        if len(predictors) < 2:
             return np.zeros((len(predictors[0]), 1))
-        return np.abs(predictors[1] - self.response.start[1]) / self.response.reach[1]
+        return (predictors[1] - self.response.start[1]) / self.response.reach[1]
 
     def _parameters_and_slopes(self, predictors: Predictors) -> tuple[list[Any], list[Any]]:
         parameters, slopes = [], []

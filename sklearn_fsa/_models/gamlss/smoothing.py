@@ -27,10 +27,10 @@ class Smoothing:
     damping: np.ndarray
 
     @classmethod
-    def start(cls, penalties: np.ndarray, gram: np.ndarray) -> Self:
-        """Let each penalty match the information in a typical column, whatever the parent chose."""
+    def start(cls, penalties: np.ndarray, information: np.ndarray) -> Self:
+        """Let each penalty match the `information` (models, coefficients) in a typical column."""
         applies = penalties > 0
-        ratios = np.log(np.where(applies, np.einsum("mii->mi", gram)[:, None] / penalties, 1.0))
+        ratios = np.log(np.where(applies, information[:, None] / penalties, 1.0))
         level = ratios.sum(axis=2) / np.maximum(applies.sum(axis=2), 1)
         return cls(level, level.copy(), np.zeros(level.shape), np.ones(level.shape))
 

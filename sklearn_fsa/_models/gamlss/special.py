@@ -4,13 +4,15 @@ Likelihoods need these differences, which SciPy's functions lose to cancellation
 is large. Each is Stirling's series, after a shift of the argument that makes the series accurate.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 _SHIFT = 6
-_BERNOULLI = np.array([1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6])
-_ORDERS = 2 * np.arange(1, len(_BERNOULLI) + 1)
+_BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6]
+_DIGAMMA_SERIES = [b / (2 * k) for k, b in enumerate(_BERNOULLI, 1)]
+_LOG_GAMMA_SERIES = [b / (2 * k - 1) for k, b in enumerate(_DIGAMMA_SERIES, 1)]
 HALF_LOG_2PI = 0.5 * np.log(2 * np.pi)
 
 
@@ -19,35 +21,45 @@ def log_gamma_gap(a: Any) -> Any:
     z = a + _SHIFT
     r = 1 / z
     outer = a * (a + 5)  # The six factors a (a + 1) ... (a + 5) pair up around this product.
-    shifted = np.log(outer * (outer + 4) * (outer + 6)) - (_SHIFT - 0.5) * np.log(z)
-    series = r * _polynomial(_BERNOULLI / (_ORDERS * (_ORDERS - 1)), r * r)
-    return shifted - a * np.log1p(_SHIFT / a) - series + (_SHIFT - HALF_LOG_2PI)
+    total = np.log((outer + 4) * (outer + 6) * outer)
+    total -= (_SHIFT - 0.5) * np.log(z)
+    total -= np.log1p(_SHIFT / a) * a
+    total -= _polynomial(_LOG_GAMMA_SERIES, r * r) * r
+    return total + (_SHIFT - HALF_LOG_2PI)
 
 
 def digamma_gap(a: Any) -> Any:
     """log(a) - digamma(a)."""
     r = 1 / (a + _SHIFT)
     outer = a * (a + 5)
-    shifted = (2 * a + 5) * (1 / outer + 1 / (outer + 4) + 1 / (outer + 6))
-    series = r * (0.5 + r * _polynomial(_BERNOULLI / _ORDERS, r * r))
-    return shifted - np.log1p(_SHIFT / a) + series
+    total = (1 / outer + 1 / (outer + 4) + 1 / (outer + 6)) * (2 * a + 5)
+    total -= np.log1p(_SHIFT / a)
+    total += (_polynomial(_DIGAMMA_SERIES, r * r) * r + 0.5) * r
+    return total
 
 
 def trigamma_gap(a: Any) -> Any:
     """trigamma(a) - 1 / a."""
     r = 1 / (a + _SHIFT)
-    square = r * r
-    shifted = sum(1 / np.square(a + step) for step in range(_SHIFT))
-    return shifted - _SHIFT * r / a + square * (0.5 + r * _polynomial(_BERNOULLI, square))
+    square, outer = r * r, a * (a + 5)
+    first, second, third = 1 / outer, 1 / (outer + 4), 1 / (outer + 6)
+    # For each pair of factors, 1 / x**2 + 1 / y**2 is ((x + y) / xy)**2 - 2 / xy.
+    total = (first * first + second * second + third * third) * (4 * outer + 25)
+    total -= 2 * (first + second + third)
+    total -= _SHIFT * r / a
+    total += (_polynomial(_BERNOULLI, square) * r + 0.5) * square
+    return total
 
 
 def trigamma(a: Any) -> Any:
+    """The second derivative of log Gamma(a)."""
     return trigamma_gap(a) + 1 / a
 
 
-def _polynomial(coefficients: np.ndarray, x: Any) -> Any:
+def _polynomial(coefficients: Sequence[float], x: Any) -> Any:
     total = coefficients[-1] * x
     for coefficient in coefficients[-2:0:-1]:
         total += coefficient
         total *= x
-    return total + coefficients[0]
+    total += coefficients[0]
+    return total
