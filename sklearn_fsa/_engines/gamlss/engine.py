@@ -23,6 +23,7 @@ class GAMLSSEngine(Engine):
     """
 
     name = "gamlss"
+    prefers = "processes"
     is_cheap = False
 
     def __init__(self, problem: Problem, layout: Layout | None = None) -> None:

@@ -166,7 +166,9 @@ class Descent:
         slope = self.likelihood.log_precision_slope(self.predictors())
         # A row that counted for less than nothing would send the scale to infinity.
         counts = np.maximum(1 - 2 * leverage, (1 - leverage) / 8)
-        self.leverage_gradient[:, scale] = (designs[1] @ (weights * slope * (1 - counts))[..., None])[..., 0]
+        self.leverage_gradient[:, scale] = (
+            designs[1] @ (weights * slope * (1 - counts))[..., None]
+        )[..., 0]
         self.leverage_hessian = weights * slope**2 * leverage * (1 - leverage) ** 2
 
     def _step_length(self, step: np.ndarray, block: range) -> np.ndarray:

@@ -109,7 +109,7 @@ class Fitter:
             for numbers in np.array_split(np.arange(len(models)), n_batches):
                 some = [models[number] for number in numbers]
                 batch = Batch.stack(self.basis, [[spans[c] for c in model] for model in some])
-                known = [coef for model in some if (coef := starts[model]) is not None]
+                known = [start for model in some if (start := starts[model]) is not None]
                 coef = batch.pad(known) if known else None
                 yield some, Descent.start(self.likelihood, batch, coef)
 

@@ -139,7 +139,10 @@ class Likelihood:
         """
         moved = self._scale_move(predictors)
         if self.family.is_discrete:
-            is_dispersion = self.family.support == "count" and self.family.links.get("sigma") == "log"
+            is_dispersion = (self.family.support, self.family.links.get("sigma")) == (
+                "count",
+                "log",
+            )
             return is_dispersion & (moved.max(axis=1) > 1) & (moved.min(axis=1) < _SOUND)
         return (np.abs(moved).max(axis=1) > _COLLAPSED) & (np.abs(moved).min(axis=1) < _SOUND)
 
