@@ -31,6 +31,10 @@ _REFUSED = {
     "fe_pen": _TIED_TO_COLUMNS,
     "free": _TIED_TO_COLUMNS,
 }
+_SEPARATED = (
+    "The columns separate the outcomes, so a coefficient is infinite. deviance_ is at its limit."
+)
+_STOPPED_SHORT = "It may need a higher maxiter in fit_params, or have no optimum on these rows."
 
 
 def _is_classifier(estimator: "StatsmodelsEstimator") -> bool:
@@ -74,7 +78,11 @@ class StatsmodelsEstimator(BaseEstimator):
     n_observations_ : float
         The n of BIC: the sum of the weights, or a Cox model's events.
     converged_ : bool
-        False if the optimiser gave up, or if the classes are separated.
+        Whether the fit is at an optimum with finite coefficients. A dispersion, inflation or
+        variance that is best at zero counts as one.
+    separated_ : bool
+        Whether the columns separate the classes, or a Cox model's events from the rows at risk.
+        ``converged_`` is then False, though ``deviance_`` has reached its limit.
     classes_ : ndarray of shape (n_classes,)
         The labels, for a classifier.
     n_features_in_ : int
@@ -151,13 +159,11 @@ class StatsmodelsEstimator(BaseEstimator):
         self.deviance_, self.df_ = float(fit.deviance), fit.n_parameters
         self.n_coefficients_ = fit.n_coefficients
         self.n_observations_ = kind.count_observations(rows)
-        self.converged_ = bool(fit.converged)
+        self.converged_, self.separated_ = bool(fit.converged), bool(fit.separated)
         if not self.converged_:
+            cause = _SEPARATED if self.separated_ else _STOPPED_SHORT
             warnings.warn(
-                f"{kind.name} did not converge. A column may separate the outcomes, or the "
-                "optimiser may need more iterations or another method in fit_params.",
-                ConvergenceWarning,
-                stacklevel=3,
+                f"{kind.name} did not converge. {cause}", ConvergenceWarning, stacklevel=3
             )
         return self
 
@@ -243,11 +249,6 @@ class StatsmodelsEstimator(BaseEstimator):
 
     def _kind(self) -> Kind:
         kind = find_kind(self.model)
-        if kind is None:
-            raise ValueError(
-                "model must be a statsmodels regression class, such as sm.OLS, sm.GLM, sm.GEE, "
-                f"sm.MixedLM or sm.PHReg, and not an instance. Got {self.model!r}."
-            )
         for name in ("model_params", "fit_params"):
             params = getattr(self, name)
             if not isinstance(params, Mapping | None):

@@ -23,20 +23,19 @@ class Fit:
     def __init__(self, kind: Kind, X: np.ndarray, names: list[str], rows: Rows) -> None:
         self.kind, taken, self.rows = _apply_weights(kind, rows)
         X = X[taken]
-        self._basis = Basis.of(X)
+        self._basis = Basis.of(self.kind.identified(X, self.rows))
         self._columns, self._names = X[:, self._basis.kept], names
         exog = self._with_intercept(self._basis.transform(X))
         with np.errstate(all="ignore"):
-            self._results = self.kind.fit(exog, self.rows)
-            self.converged = self.kind.converged(self._results) and not self._is_separated(exog)
-            self.deviance = np.nan
-            if self.kind.maximum_likelihood:
-                self.deviance = self.kind.deviance(self._results, self.rows)
-        self.n_parameters = self.kind.count_parameters(self._results)
+            self._estimate = estimate = self.kind.estimate(exog, self.rows)
+        self.separated = estimate.reached and estimate.separated
+        self.converged = estimate.reached and not estimate.separated
+        self.deviance = estimate.deviance if self.kind.maximum_likelihood else np.nan
+        self.n_parameters = estimate.params.size + self.kind.n_shapes
         # A zero-inflated model lists its inflation's parameters first.
-        first = getattr(self._results.model, "k_inflate", 0)
+        first = getattr(estimate.model, "k_inflate", 0)
         self._slopes = slice(first + self.kind.has_intercept, first + exog.shape[1])
-        self.n_coefficients = self._results.params[first : self._slopes.stop].size
+        self.n_coefficients = estimate.params[first : self._slopes.stop].size
 
     def coefficients(self) -> tuple[np.ndarray, Any]:
         """A slope for each column of X, zero where it adds no rank, and the intercept."""
@@ -48,10 +47,10 @@ class Fit:
     def predict(self, X: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
         exog = self._with_intercept(self._basis.transform(X))
         with np.errstate(over="ignore"):
-            return self.kind.predict(self._results, exog, offset)
+            return self.kind.predict(self._estimate, exog, offset)
 
     def linear_predictor(self, X: np.ndarray) -> np.ndarray:
-        return self._with_intercept(self._basis.transform(X)) @ self._results.params
+        return self._with_intercept(self._basis.transform(X)) @ self._estimate.params
 
     @cached_property
     def named_results(self) -> Any:
@@ -65,14 +64,13 @@ class Fit:
             for column, extreme in zip(self._basis.kept, is_extreme, strict=True)
         ]
         exog = pd.DataFrame(self._with_intercept((self._columns - origins) / units), columns=names)
-        start = self._in_units(origins, units).ravel(order="F")
-        options = {"start_params": start} if self.kind.takes_start and self.converged else {}
+        estimate = self._estimate._replace(params=self._in_units(origins, units))
         with np.errstate(all="ignore"):
-            return self.kind.fit(exog, self.rows, **options)
+            return self.kind.results(exog, self.rows, estimate)
 
     def _in_units(self, origins: Any, units: Any) -> np.ndarray:
         """The parameters of the same model on the columns (X - origins) / units."""
-        params = np.array(self._results.params)
+        params = np.array(self._estimate.params)
         slopes = self._basis.rotation @ params[self._slopes]
         params[self._slopes] = (slopes.T * units).T
         if self.kind.has_intercept:
@@ -81,16 +79,6 @@ class Fit:
 
     def _with_intercept(self, columns: np.ndarray) -> np.ndarray:
         return np.hstack([np.ones((len(columns), int(self.kind.has_intercept))), columns])
-
-    def _is_separated(self, exog: np.ndarray) -> bool:
-        """Whether, along some direction, every row that matters has probability 0 or 1."""
-        if not self.kind.is_binary:
-            return False
-        chance = self.kind.predict(self._results, exog, self.rows.offset)
-        information = (exog.T * (self.rows.weights * chance * (1 - chance))) @ exog
-        if not np.isfinite(information).all():
-            return True
-        return np.linalg.eigvalsh(information)[0] < 1e-8 * self.rows.total_weight
 
 
 def _apply_weights(kind: Kind, rows: Rows) -> tuple[Kind, np.ndarray, Rows]:

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from .base import Kind, ancestry
+from .base import Estimate, Kind, ancestry
+from .counts import Counts
 from .cox import Cox
-from .discrete import Binary, Counts, Multinomial, Poisson
+from .discrete import Binary, Multinomial, Poisson
 from .generalised import EstimatingEquations, Generalised, as_weighted_glm
 from .location import LeastSquares, Location, Mixed, Quantile, Robust
 
-__all__ = ["Kind", "as_weighted_glm", "find_kind"]
+__all__ = ["Estimate", "Kind", "as_weighted_glm", "find_kind"]
 
 # By the name of a model's nearest listed ancestor, which needs no import of statsmodels.
 _KINDS: dict[str, type[Kind]] = {
@@ -27,12 +28,30 @@ _KINDS: dict[str, type[Kind]] = {
     "GenericLikelihoodModel": Kind,
 }
 # Their designs do not have the form of an intercept and some columns.
-_UNSUPPORTED = {"OrderedModel", "OrdinalGEE", "NominalGEE", "GLMGam", "HurdleCountModel"}
+_UNSUPPORTED = {
+    "OrderedModel": "ordinal",
+    "OrdinalGEE": "ordinal",
+    "NominalGEE": "nominal GEE",
+    "GLMGam": "additive",
+    "HurdleCountModel": "hurdle",
+    "_ConditionalModel": "conditional",
+    "TimeSeriesModel": "time-series",
+}
 
 
-def find_kind(model: Any) -> type[Kind] | None:
-    """The kind of a model class, or None if it is not a supported one."""
+def find_kind(model: Any) -> type[Kind]:
+    """The kind of a model class. Raise ValueError if it is not a supported one."""
     names = ancestry(model)
-    if _UNSUPPORTED.intersection(names):
-        return None
-    return next((_KINDS[name] for name in names if name in _KINDS), None)
+    for name in _UNSUPPORTED.keys() & names:
+        raise ValueError(
+            f"{model.__name__} is not supported: StatsmodelsEstimator takes no "
+            f"{_UNSUPPORTED[name]} models."
+        )
+    for name in names:
+        if name in _KINDS:
+            return _KINDS[name]
+    advice = "" if isinstance(model, type) else ", and not an instance"
+    raise ValueError(
+        "model must be a statsmodels regression class, such as sm.OLS, sm.GLM, sm.GEE, "
+        f"sm.MixedLM or sm.PHReg{advice}. Got {model!r}."
+    )

@@ -5,12 +5,18 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...._data.rows import Rows
-from .base import Kind, Options
+from ...survival import PartialLikelihood, RiskSets
+from ..basis import Basis
+from ..newton import maximise
+from .base import Estimate, Kind, Options, covariance_at, is_separated, is_theirs, offset_of
 
 
 class Cox(Kind):
+    """The partial likelihood of R's coxph."""
+
     model_defaults: ClassVar[Options] = {"ties": "efron"}
     fit_defaults: ClassVar[Options] = {"disp": False}
+    known_params = frozenset({"ties", "strata", "entry"})
     has_intercept = False
     takes_offset = True
     target_columns = 2
@@ -23,29 +29,54 @@ class Cox(Kind):
             )
 
     def arguments(self, rows: Rows) -> Options:
-        return super().arguments(rows) | {"endog": rows.y[:, 0], "status": rows.y[:, 1]}
+        arguments = super().arguments(rows) | {"endog": rows.y[:, 0], "status": rows.y[:, 1]}
+        if (entry := self.model_params.get("entry")) is not None:
+            # PHReg counts a row as at risk at the very time of its entry.
+            arguments["entry"] = np.nextafter(entry, np.inf)
+        return arguments
 
-    def fit(self, exog: Any, rows: Rows, **options: Any) -> Any:
-        if exog.shape[1]:
-            return super().fit(exog, rows, **options)
+    def identified(self, X: np.ndarray, rows: Rows) -> np.ndarray:
+        kept = Basis.of(self._risk_sets(rows).contrasts(X)).kept
+        return X * np.isin(np.arange(X.shape[1]), kept)
+
+    def estimate(self, exog: np.ndarray, rows: Rows) -> Estimate:
+        if exog.shape[1] and not is_theirs(self.model):
+            return super().estimate(exog, rows)
+        ties = (self.model_defaults | self.model_params)["ties"]
+        if str(ties).lower() not in ("efron", "breslow"):
+            raise ValueError(f"ties must be 'efron' or 'breslow', got {ties!r}.")
+        likelihood = PartialLikelihood(
+            self._risk_sets(rows), exog, offset_of(rows), efron=ties.lower() == "efron"
+        )
+        best = maximise(likelihood, np.zeros(exog.shape[1]), self.max_iter)
+        separated = is_separated(likelihood, best, len(exog))
+        return Estimate(best.params, -2 * best.value, best.converged, separated=separated)
+
+    def results(self, exog: Any, rows: Rows, estimate: Estimate) -> Any:
         from statsmodels.duration.hazard_regression import PHRegResults
 
-        # PHReg needs a column, so the empty model has one of zeros.
-        return PHRegResults(self.build(np.zeros((len(exog), 1)), rows), np.zeros(1), np.eye(1))
+        if not exog.shape[1]:  # PHReg needs a column, so the empty model has one of zeros.
+            return PHRegResults(self.build(np.zeros((len(exog), 1)), rows), np.zeros(1), np.eye(1))
+        if not estimate.separated:
+            return super().results(exog, rows, estimate)
+        model = self.build(exog, rows)  # Its `fit` fails on a singular Hessian.
+        return PHRegResults(model, estimate.params, covariance_at(model, estimate.params))
 
-    def converged(self, results: Any) -> bool:
-        # PHReg keeps no record. A coefficient that runs off to infinity has no information.
-        covariance, slope = results.cov_params(), results.model.score(results.params)
-        return bool(np.abs(covariance).max() < 1e4 and slope @ covariance @ slope < 1e-8)
-
-    def count_parameters(self, results: Any) -> int:
-        return int(results.model.exog.any(axis=0).sum())
+    def _risk_sets(self, rows: Rows) -> RiskSets:
+        time, event = rows.y.T
+        entry = self.model_params.get("entry")
+        if entry is not None and (n_wrong := np.count_nonzero(~(entry < time))):
+            raise ValueError(
+                f"A row is at risk after its entry and up to its time, but in {n_wrong} rows the "
+                "entry is not before the time. Drop those rows."
+            )
+        return RiskSets(time, event, entry, self.model_params.get("strata"))
 
     def count_observations(self, rows: Rows) -> float:
         return float(rows.weights @ rows.y[:, 1])
 
-    def predict(self, results: Any, exog: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
-        return exog @ results.params[: exog.shape[1]] + (0 if offset is None else offset)
+    def predict(self, fit: Estimate, exog: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
+        return exog @ fit.params + (0 if offset is None else offset)
 
     def score(self, rows: Rows, predicted: np.ndarray) -> float:
         """Harrell's concordance: how often the row that fails first has the higher hazard."""
