@@ -3,10 +3,13 @@
 import re
 from typing import Any
 
+from .binomial import BB, BI
 from .box_cox import BCCG, BCPE, BCT
 from .continuous import BE, GA, IG, LOGNO, NO, TF, WEI
-from .discrete import BI, NBI, PO, ZIP
+from .discrete import NBI, PO
 from .family import Family
+from .inflated import BEINF, ZAGA, ZINBI, ZIP
+from .sinh_arcsinh import SHASHo
 
 FAMILIES: dict[type[Family], tuple[str, ...]] = {
     NO: ("normal", "gaussian"),
@@ -23,6 +26,11 @@ FAMILIES: dict[type[Family], tuple[str, ...]] = {
     NBI: ("negative_binomial",),
     ZIP: ("zero_inflated_poisson",),
     BI: ("binomial", "bernoulli"),
+    ZINBI: ("zero_inflated_negative_binomial",),
+    BB: ("beta_binomial",),
+    ZAGA: ("zero_adjusted_gamma",),
+    BEINF: ("inflated_beta",),
+    SHASHo: ("sinh_arcsinh",),
 }
 
 

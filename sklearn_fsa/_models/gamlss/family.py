@@ -3,27 +3,40 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from scipy.special import ndtr
 
 Information: TypeAlias = dict[tuple[int, int], Any]
 """The upper triangle of a symmetric matrix for each row. Entries that are left out are zero."""
 
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
+
 
 @dataclass(frozen=True)
 class Support:
+    """The values that y may take."""
+
     description: str
     contains: Callable[[np.ndarray], np.ndarray]
     is_discrete: bool = False
+    atoms: tuple[float, ...] = ()
+    """In a continuous support, the values that have a probability of their own."""
 
 
-REAL = Support("any number", np.isfinite)
-POSITIVE = Support("above 0", lambda y: y > 0)
-UNIT = Support("between 0 and 1, both excluded", lambda y: (y > 0) & (y < 1))
-COUNT = Support("a whole number from 0 up", lambda y: (y >= 0) & (y == np.floor(y)), True)
-BINARY = Support("0 or 1", lambda y: (y == 0) | (y == 1), True)
-_SUPPORTS = {"real": REAL, "positive": POSITIVE, "unit": UNIT, "count": COUNT, "binary": BINARY}
+SUPPORTS = {
+    "real": Support("any number", np.isfinite),
+    "positive": Support("above 0", lambda y: y > 0),
+    "unit": Support("between 0 and 1, both excluded", lambda y: (y > 0) & (y < 1)),
+    "nonnegative": Support("0 or more", lambda y: y >= 0, atoms=(0,)),
+    "closed_unit": Support("from 0 to 1", lambda y: (y >= 0) & (y <= 1), atoms=(0, 1)),
+    "count": Support("a whole number from 0 up", lambda y: (y >= 0) & (y == np.floor(y)), True),
+    "binary": Support(
+        "0 or 1, or two columns of successes and failures", lambda y: (y == 0) | (y == 1), True
+    ),
+}
 
 
 class Family(ABC):
@@ -37,8 +50,9 @@ class Family(ABC):
     ----------
     links : dict
         The name of each parameter's default link, such as ``{"mu": "log", "sigma": "log"}``.
-    support : {"real", "positive", "unit", "count", "binary"}
-        The values that y may take.
+    support : {"real", "positive", "unit", "nonnegative", "closed_unit", "count", "binary"}
+        The values that y may take. In "nonnegative" and "closed_unit", the ends have
+        probabilities of their own.
 
     Examples
     --------
@@ -81,15 +95,22 @@ class Family(ABC):
         """The derivative of `log_density` with respect to each parameter."""
 
     @abstractmethod
+    def distribution(self, *parameters: Any) -> Any:
+        """An object with the `mean`, `cdf` and `ppf` of a frozen SciPy distribution."""
+
     def information(self, *parameters: Any) -> Information:
         """Fisher's information, or a positive definite approximation, as ``{(j, k): value}``.
 
-        Give the entries with j <= k that are not zero.
+        Give the entries with j <= k that are not zero. Optional, for speed: the default averages
+        the products of `score` over quantiles, by Gauss-Hermite quadrature.
         """
-
-    @abstractmethod
-    def distribution(self, *parameters: Any) -> Any:
-        """An object with the `mean`, `cdf` and `ppf` of a frozen SciPy distribution."""
+        distribution = self.distribution(*parameters)
+        entries: Information = {}
+        for level, weight in zip(ndtr(_NODES), _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True):
+            score = self.score(distribution.ppf(level), *parameters)
+            for j, k in combinations_with_replacement(range(len(score)), 2):
+                entries[j, k] = entries.get((j, k), 0.0) + weight * score[j] * score[k]
+        return entries
 
     def observed_information(
         self, y: Any, score: Any, expected: Information, *parameters: Any
@@ -106,15 +127,36 @@ class Family(ABC):
 
     @property
     def name(self) -> str:
+        """The abbreviation that messages use."""
         return type(self).__name__
 
     @property
     def is_discrete(self) -> bool:
-        return _SUPPORTS[self.support].is_discrete
+        """Whether y takes only whole numbers."""
+        return SUPPORTS[self.support].is_discrete
 
-    def check_support(self, y: np.ndarray) -> None:
-        """Raise if the distribution cannot produce these values."""
-        support = _SUPPORTS[self.support]
+    def point_mass(self, y: np.ndarray, *parameters: Any) -> np.ndarray:
+        """The probability of exactly y, which is 0 where the distribution is continuous."""
+        is_atom = self.is_discrete | np.isin(y, SUPPORTS[self.support].atoms)
+        return np.exp(np.where(is_atom, self.log_density(y, *parameters), -np.inf))
+
+    def read(self, y: np.ndarray) -> tuple["Family", np.ndarray]:
+        """Check the target. Return the family of its rows, and the y that its methods take."""
+        if y.ndim != 1:
+            raise ValueError(
+                f"y must have one column for the {self.name} family, but its shape is {y.shape}. "
+                "For successes and failures, use the family 'BI' or 'BB'."
+            )
+        self.check_support(y)
+        return self, y
+
+    def on_scale_of_mean(self, y: np.ndarray) -> np.ndarray:
+        """What `mean` predicts: y itself, unless it counts successes out of several trials."""
+        return y
+
+    def check_support(self, y: np.ndarray, name: str | None = None) -> None:
+        """Raise if y is outside the family's support, or outside the one with this name."""
+        support = SUPPORTS[name or self.support]
         if len(outside := y[~support.contains(y)]):
             raise ValueError(
                 f"y is outside the support of the {self.name} family in {len(outside)} rows, such "

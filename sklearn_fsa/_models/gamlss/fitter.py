@@ -73,13 +73,20 @@ class Fitter:
         return [fits[model] for model in models]
 
     def covariance(self, model: Model, fit: Fit) -> np.ndarray:
-        """The inverse of the penalised expected information on the coefficients of `fit`."""
+        """The inverse of the penalised observed information on the coefficients of `fit`.
+
+        Away from a maximum that may not be positive definite, and the expected one stands in.
+        """
         spans = [self.basis.span(columns) for columns in model]
+        batch, shrinkage = Batch.stack(self.basis, [spans]), np.concatenate(fit.shrinkage)
         with np.errstate(all="ignore"):
-            derivatives = self.likelihood.derivatives(self._predictors(fit), observed=False)
-            gram = Batch.stack(self.basis, [spans]).gram(derivatives.expected, self._all)
+            derivatives = self.likelihood.derivatives(self._predictors(fit))
+            for information in (derivatives.observed, derivatives.expected):
+                [inverse] = invert(penalise(batch.gram(information, self._all), shrinkage))
+                if not np.isnan(inverse).any():
+                    break
         mixing = block_diag(*(np.eye(len(rows)) if mix is None else mix for rows, mix in spans))
-        return mixing @ invert(penalise(gram, np.concatenate(fit.shrinkage)))[0] @ mixing.T
+        return mixing @ inverse @ mixing.T
 
     def _starts(self, models: Sequence[Model], spans: Spans, n_free: int) -> Starts:
         """Fit the location and then the scale roughly, or a shape would stand in for them.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..._data.table import listing
-from .family import Family, Information
+from .family import SUPPORTS, Family, Information
 from .links import get_link
 
 Predictors: TypeAlias = Sequence[np.ndarray]
@@ -23,7 +23,7 @@ class Response:
     def __init__(
         self, family: Family, links: Mapping[str, str] | None, y: np.ndarray, weights: np.ndarray
     ) -> None:
-        family.check_support(y)
+        of_rows, y = family.read(y)
         if unknown := (links or {}).keys() - family.links.keys():
             raise ValueError(
                 f"links names {listing(sorted(unknown))}, but the parameters of the {family.name} "
@@ -31,7 +31,7 @@ class Response:
             )
         self.family, self.names = family, list(family.links)
         self.links = [get_link(name) for name in (family.links | dict(links or {})).values()]
-        starts = family.start(*_moments(family, y, weights))
+        starts = of_rows.start(*_moments(family, of_rows.on_scale_of_mean(y), weights))
         with np.errstate(all="ignore"):
             self.start = [
                 link.forward(float(s)) for link, s in zip(self.links, starts, strict=True)
@@ -70,8 +70,8 @@ class Likelihood:
     def __init__(
         self, response: Response, y: np.ndarray, weights: np.ndarray, offset: np.ndarray | None
     ) -> None:
-        self.response, self.family = response, response.family
-        self.y, self.weights, self.offset = y, weights, offset
+        self.response, self.weights, self.offset = response, weights, offset
+        self.family, self.y = response.family.read(y)
 
     def intercepts(self) -> list[float]:
         """Rough values to start from."""
@@ -189,6 +189,11 @@ def _moments(family: Family, y: np.ndarray, weights: np.ndarray) -> tuple[float,
         raise ValueError(
             f"{cause}, so the spread of the {family.name} family cannot be estimated. "
             "It needs at least two different values of y."
+        )
+    if np.isin(y, SUPPORTS[family.support].atoms).all():
+        raise ValueError(
+            f"y is at an end of its range in every row, so the continuous part of the "
+            f"{family.name} family cannot be estimated. For 0 and 1 alone, use the family 'BI'."
         )
     mean = np.average(y, weights=weights)
     return mean, np.sqrt(np.average((y - mean) ** 2, weights=weights))
