@@ -34,6 +34,8 @@ class Basis:
         self.values = np.zeros((n_columns + 2, n_rows))
         self.values[:n_columns], self.values[self.constant] = (centred / self.scale).T, 1.0
         self.penalties = np.pad(penalties / self.scale**2, [(0, 0), (0, 2)])
+        self.is_random = np.pad((penalties == 1).any(axis=0), (0, 2))
+        """Whether each column has the unit penalty, which makes it a random intercept."""
         self._is_free: Any = ~self.penalties.any(axis=0)
         # The triangular factor has the columns' lengths and angles, in few rows.
         self._triangle: Any = np.linalg.qr((self.values[:-1] * np.sqrt(shares)).T, mode="r")

@@ -24,10 +24,12 @@ class Batch:
     slices: list[slice]
     penalties: np.ndarray
     """Diagonals of shape (models, penalties, coefficients), zero where a model lacks the smooth."""
+    is_random: np.ndarray
+    """Whether each of each model's coefficients is a random intercept."""
 
     @classmethod
     def stack(cls, basis: Basis, models: Sequence[Sequence[Span]]) -> Self:
-        designs, penalties = [], []
+        designs, penalties, is_random = [], [], []
         for spans in zip(*models, strict=True):
             rows = np.full((len(spans), max(len(span.rows) for span in spans)), basis.zeros)
             for padded, span in zip(rows, spans, strict=True):
@@ -36,6 +38,7 @@ class Batch:
             for design, (own, mixing) in zip(designs[-1], spans, strict=True):
                 if mixing is not None:
                     design[: len(own)] = mixing.T @ design[: len(own)]
+            is_random.append(basis.is_random[rows])
             diagonals = basis.penalties[:, rows]
             penalties.append(diagonals[diagonals.any(axis=(1, 2))].swapaxes(0, 1))
         slices = _slices([design.shape[1] for design in designs])
@@ -43,11 +46,11 @@ class Batch:
         joined = np.zeros((len(models), places[-1].stop, slices[-1].stop))
         for penalty, place, columns in zip(penalties, places, slices, strict=True):
             joined[:, place, columns] = penalty
-        return cls(designs, slices, joined)
+        return cls(designs, slices, joined, np.hstack(is_random))
 
     def __getitem__(self, models: np.ndarray) -> Self:
         designs = [design[models] for design in self.designs]
-        return type(self)(designs, self.slices, self.penalties[models])
+        return type(self)(designs, self.slices, self.penalties[models], self.is_random[models])
 
     @property
     def has_smooths(self) -> Any:

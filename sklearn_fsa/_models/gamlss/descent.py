@@ -16,6 +16,7 @@ _AGREEMENT = 0.75  # The share of its predicted fall that a step must gain to wi
 _MAX_HALVINGS = 30
 _DAMPING_RATIO = 4.0
 _FAR = 12.0  # On the scale of a log or a logit: a factor of 160,000.
+_HUGE = 1e100  # A penalty that holds its coefficient at zero.
 _UNINFORMED = 1e6  # The variance of a standardised coefficient.
 TOLERANCE = 1e-9
 """A fall in the deviance that is not worth another step."""
@@ -157,15 +158,24 @@ class Descent:
         Otherwise the location can run through an isolated row while the scale shrinks to nothing
         around it. A squared residual falls short of a new row's squared error by twice the
         leverage, so its row counts that much less in the scale's normalising term, as in Mallows'
-        Cp. `leverage_gradient` is the gradient of what this takes away.
+        Cp. What a random intercept adds to the leverage counts once, as in restricted maximum
+        likelihood. `leverage_gradient` is the gradient of what this takes away.
         """
         (location, scale), designs = self.batch.slices[:2], self.batch.designs
-        variance = ((invert(matrix[:, location, location]) @ designs[0]) * designs[0]).sum(axis=1)
         weights = np.maximum(self.likelihood.weights, 1)  # The leverage is of one observation.
-        leverage = variance * derivatives.expected[0, 0] / weights * self.batch.has_smooths[:, None]
+        precision = derivatives.expected[0, 0] / weights * self.batch.has_smooths[:, None]
+
+        def leverage_under(information: np.ndarray) -> np.ndarray:
+            return ((invert(information) @ designs[0]) * designs[0]).sum(axis=1) * precision
+
+        leverage = fixed = leverage_under(matrix[:, location, location])
+        if (is_random := self.batch.is_random[:, location]).any():
+            fixed = leverage_under(
+                penalise(matrix[:, location, location].copy(), _HUGE * is_random)
+            )
         slope = self.likelihood.log_precision_slope(self.predictors())
         # A row that counted for less than nothing would send the scale to infinity.
-        counts = np.maximum(1 - 2 * leverage, (1 - leverage) / 8)
+        counts = np.maximum(1 - leverage - fixed, (1 - leverage) / 8)
         self.leverage_gradient[:, scale] = (
             designs[1] @ (weights * slope * (1 - counts))[..., None]
         )[..., 0]
