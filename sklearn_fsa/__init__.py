@@ -7,9 +7,11 @@ from ._estimators.feasible import FeasibleSolutionSelector
 from ._estimators.groups import GroupSubsetSelector
 from ._estimators.phalanx import PhalanxEnsembleClassifier
 from ._estimators.stepwise import StepwiseGAICSelector
+from ._models.families import GLMFamily
 from ._models.gamlss import Family, GAMLSSRegressor
 from ._models.linear import unpenalised_logistic
 from ._models.statsmodels import StatsmodelsEstimator
+from ._objectives.criteria import InformationCriterion
 from ._runtime.watcher import Progress, Watcher
 from ._trust.permutation import permutation_test
 from ._trust.stability import selection_stability
@@ -21,7 +23,9 @@ __all__ = [
     "Family",
     "FeasibleSolutionSelector",
     "GAMLSSRegressor",
+    "GLMFamily",
     "GroupSubsetSelector",
+    "InformationCriterion",
     "PhalanxEnsembleClassifier",
     "Progress",
     "StatsmodelsEstimator",

@@ -1,1 +1,1 @@
-"""Frames and arrays to units and design matrices. Knows nothing of scores."""
+"""Tables, their rows, and subsets of units. Knows nothing of terms, models or scores."""

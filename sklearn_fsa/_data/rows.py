@@ -43,7 +43,7 @@ class Rows:
             params or {},
         )
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         def take(values: Any) -> Any:
             is_array = isinstance(values, list) or len(getattr(values, "shape", ())) > 0
             return np.asarray(values)[rows] if is_array and len(values) == len(self.y) else values
@@ -95,6 +95,7 @@ def read_numbers(name: str, values: Any, n_rows: int) -> np.ndarray | None:
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """`sample_weight` as checked numbers, or None."""
     weights = read_numbers("sample_weight", sample_weight, n_rows)
     if weights is not None and weights.min() < 0:
         raise ValueError(

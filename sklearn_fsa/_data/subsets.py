@@ -16,16 +16,19 @@ Members: TypeAlias = np.ndarray
 
 
 def pack(subsets: Sequence[Subset]) -> Members:
+    """Subsets as a batch."""
     sizes = np.fromiter(map(len, subsets), np.intp, len(subsets))
     return ragged(np.fromiter(chain.from_iterable(subsets), np.int32), sizes)
 
 
 def unpack(members: Members) -> list[Subset]:
+    """A batch as subsets."""
     rows, sizes = members.tolist(), sizes_of(members).tolist()
     return [tuple(row[:size]) for row, size in zip(rows, sizes, strict=True)]
 
 
 def sizes_of(members: Members) -> np.ndarray:
+    """The number of units in each subset of a batch."""
     return np.count_nonzero(members >= 0, axis=1)
 
 
@@ -48,6 +51,7 @@ def tidy(members: np.ndarray) -> Members:
 
 
 def stack(batches: Sequence[Members]) -> Members:
+    """Join batches, and pad them to the widest."""
     members = np.full((sum(map(len, batches)), max(b.shape[1] for b in batches)), -1, np.int32)
     row = 0
     for batch in batches:
@@ -81,24 +85,82 @@ class Space:
     max_width: float = math.inf
     """The most design columns in a subset of more than `low` units."""
     required: Subset = ()
+    """Units that every subset has."""
     repeats: bool = False
     """Whether a unit may occur more than once, as in the square `a:a`."""
+    requires: Sequence[tuple[int, int]] = ()
+    """The hierarchy: pairs of units, of which the first is never in a subset without the second."""
 
     @property
     def n_units(self) -> int:
+        """The number of candidate units."""
         return len(self.widths)
 
     @property
     def whole(self) -> Box:
+        """The box of every subset."""
         units = np.arange(self.n_units, dtype=np.int32)
         return Box(self.required, units if self.repeats else np.delete(units, self.required))
 
     def admits(self, sizes: np.ndarray | int, widths: np.ndarray | int) -> np.ndarray:
+        """Whether subsets of these sizes and numbers of columns are allowed."""
         within = (sizes <= self.high) & (np.asarray(widths) <= self.max_width)
         return (sizes == self.low) | ((sizes > self.low) & within)
 
     def contains(self, members: Members) -> np.ndarray:
-        return self.admits(sizes_of(members), np.append(self.widths, 0)[members].sum(axis=1))
+        """Whether each subset has an allowed size, and keeps the hierarchy."""
+        is_in = self.admits(sizes_of(members), np.append(self.widths, 0)[members].sum(axis=1))
+        if self.requires:
+            has, (higher, lower) = self._indicators(members), np.transpose(self.requires)
+            is_in &= (has[:, higher] <= has[:, lower]).all(axis=1)
+        return is_in
+
+    def _indicators(self, members: Members) -> np.ndarray:
+        has = np.zeros((len(members), self.n_units + 1), bool)
+        np.put_along_axis(has, members, True, axis=1)
+        return has
+
+    def moves(self, subset: Subset, *, add: bool, drop: bool, swap: bool) -> np.ndarray:
+        """Which moves from a subset of k of p units stay in the space, or lead towards it.
+
+        Entry (i, j) of the (k + 1, p + 1) mask drops the subset's i-th unit and adds unit j. The
+        last row drops nothing and the last column adds nothing, so the last entry is staying put.
+        """
+        size, units = len(subset), list(subset)
+        width = self.widths[units].sum()
+        allowed = np.zeros((size + 1, self.n_units + 1), bool)
+        if size < self.low:
+            allowed[-1, :-1] = True
+        elif not self.admits(size, width):
+            allowed[:-1, -1] = True
+        else:
+            allowed[-1, -1] = True
+            allowed[:-1, -1] = drop and size > self.low
+            if add and size < self.high:
+                allowed[-1, :-1] = width + self.widths <= self.max_width
+            if swap and size > self.low and width + self.widths.max() > self.max_width:
+                room = self.max_width - width + self.widths[units]
+                allowed[:-1, :-1] = self.widths <= room[:, None]
+            else:
+                allowed[:-1, :-1] = swap
+        if self.repeats:
+            allowed[np.arange(size), units] = False
+        else:
+            allowed[:, units] = False
+        for unit in set(self.required):
+            if subset.count(unit) == self.required.count(unit):
+                allowed[:-1][np.equal(units, unit)] = False
+        if self.requires:
+            self._keep_hierarchy(allowed, units)
+        return allowed
+
+    def _keep_hierarchy(self, allowed: np.ndarray, units: list[int]) -> None:
+        rows = np.full(self.n_units, -1)
+        rows[units] = np.arange(len(units))
+        is_in, (higher, lower) = rows >= 0, np.transpose(self.requires)
+        allowed[:, higher[~is_in[lower]]] = False
+        allowed[rows[lower[is_in[lower] & is_in[higher]]]] = False
+        allowed[rows[lower[is_in[lower]]], higher[is_in[lower]]] = False
 
     def room(self, box: Box) -> range:
         """The numbers of free units that complete the box's forced ones to an allowed size."""
@@ -108,6 +170,7 @@ class Space:
         return range(max(self.low - len(box.forced), 0), most + 1)
 
     def count(self, box: Box) -> int:
+        """How many of the box's subsets have an allowed size."""
         return _count(len(box.free), self.room(box), self.repeats)
 
     def split(self, box: Box) -> tuple[Box, Box]:
@@ -117,6 +180,7 @@ class Space:
         return with_first, Box(box.forced, rest)
 
     def members(self, box: Box) -> Members:
+        """The box's subsets of an allowed size."""
         return box.completed(_picks(len(box.free), self.room(box), self.repeats))
 
 

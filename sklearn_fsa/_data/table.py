@@ -70,20 +70,24 @@ def _from_array(X: Any) -> Table:
 
 
 def has_names(table: Table) -> bool:
+    """Whether the table's columns are named by strings."""
     return isinstance(table, pd.DataFrame) and isinstance(table.columns[0], str)
 
 
 def column_names(table: Table) -> list[str]:
+    """The table's column names, or x0, x1, ... if it has none."""
     if has_names(table):
         return table.columns.tolist()
     return [f"x{column}" for column in range(table.shape[1])]
 
 
 def take_rows(table: Table, rows: np.ndarray) -> Table:
+    """The rows at these positions."""
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
 def take_columns(table: Table, columns: Sequence[int] | np.ndarray) -> Table:
+    """The columns at these positions."""
     positions = np.asarray(columns, dtype=np.intp)
     return table.iloc[:, positions] if isinstance(table, pd.DataFrame) else table[:, positions]
 
@@ -245,6 +249,7 @@ def _as_numbers(values: pd.Series) -> np.ndarray:
 
 
 def missing_values_error(names: list[str], remedy: str = "") -> ValueError:
+    """The error for gaps in the named columns that the estimator cannot take."""
     return ValueError(
         f"X contains NaN in {listing(names)}, and the estimator does not accept missing values. "
         f"Impute them in a pipeline, or drop those rows.{remedy}"

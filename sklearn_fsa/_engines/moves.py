@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.design import Design
 from .._data.subsets import pack, sizes_of
-from .base import Engine, Neighbourhood, Shortlist
+from .._objectives.base import Tolerance
+from .._terms.design import Design
+from .screen import Neighbourhood, Shortlist
 
 
 class Ranges(NamedTuple):
@@ -41,16 +42,16 @@ class Moves:
         self.widths_left = np.count_nonzero(self.columns >= 0, axis=1)[:, None] - widths
 
     def shortlists(
-        self, engine: Engine, known: Sequence[Ranges], is_open: np.ndarray
+        self, tolerance: Tolerance, known: Sequence[Ranges], is_open: np.ndarray
     ) -> list[Shortlist]:
         """The `known` moves that may be the best, and all those that the mask `is_open` marks."""
         states, drops, adds, least, greatest = map(np.concatenate, zip(*known, strict=True))
         to_beat = np.full(len(self.sizes), np.inf)
         np.fmin.at(to_beat, states, greatest)
-        to_beat += 10 * engine.tolerance(to_beat)
+        to_beat += 10 * tolerance(to_beat)
         stays = (drops == self.allowed.shape[1] - 1) & (adds == self.allowed.shape[2] - 1)
         with np.errstate(invalid="ignore"):
-            is_precise = greatest - least <= engine.tolerance(least)
+            is_precise = greatest - least <= tolerance(least)
         loss = np.where(is_precise | (least == np.inf), greatest, np.nan)
         listed: Any = (states, drops, adds, loss)
         listed = [part[stays | ~(least > to_beat[states])] for part in listed]

@@ -1,66 +1,81 @@
-"""Find the units that add nothing to a model, for engines that do not see it in their own work."""
+"""Find the subsets whose model is the same without one of their units."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from .._data.design import Design
-from .._data.subsets import Members, unpack
-from .._data.table import take_columns
-from .._numerics import Moments, dense, remove_large_means, spans
+from .._data.subsets import Members
+from .._data.table import Table, take_columns
+from .._numerics import Matrix, Moments, dense, remove_large_means, spans
+from .._problem.problem import Problem
+from .._terms.design import Design
 
 
 @dataclass
-class Span:
-    """The ranks of a linear model's candidates."""
+class Redundancy:
+    """An unpenalised linear model gains nothing from a unit within the span of the others.
 
-    design: Design
-    weights: np.ndarray | None
-    has_intercept: bool
+    Any other model may change with a total or a copy of its columns, so that only a constant is
+    sure to tell it nothing.
+    """
+
+    problem: Problem
+    known_moments: Moments | None = None
 
     @cached_property
     def moments(self) -> Moments:
-        matrix = self.design.matrix
-        X = remove_large_means(matrix)[0] if self.has_intercept else matrix
-        return Moments(X, np.zeros(X.shape[0]), self.weights, centred=self.has_intercept)
-
-    def ranks(self, members: Members) -> tuple[np.ndarray, np.ndarray]:
-        """Each subset's rank, and whether it has a unit that adds nothing to it."""
-        return spans(self.moments, self.design.columns_of(members), self.design.removable_owners)
-
-
-class Twins:
-    """Constant and duplicated units. A total beside its parts may still help a nonlinear model."""
-
-    def __init__(self, design: Design) -> None:
-        self._design = design
-        self._fixed = {self._fingerprint(column) for column in design.fixed} | {None}
-        self._units: dict[int, set[int | None]] = {}
-
-    def find(self, members: Members) -> np.ndarray:
-        """Whether each subset has a unit whose every column is constant or repeats another's."""
-        return np.array([self._has_twin(subset) for subset in unpack(members)], dtype=bool)
-
-    def originals(self) -> list[int]:
-        """The units with a column that varies and repeats none of an earlier unit's."""
-        seen, units = set(self._fixed), []
-        for unit in range(self._design.n_units):
-            if new := set(map(self._fingerprint, self._design.unit_columns((unit,)))) - seen:
-                seen |= new
-                units.append(unit)
-        return units
-
-    def _has_twin(self, subset: tuple[int, ...]) -> bool:
-        for unit in set(subset).difference(self._units):
-            self._units[unit] = set(map(self._fingerprint, self._design.unit_columns((unit,))))
-        units = [self._units[unit] for unit in subset]
-        return any(
-            unit <= self._fixed.union(*units[:i], *units[i + 1 :]) for i, unit in enumerate(units)
+        """Those of the design's columns."""
+        problem = self.problem
+        return self.known_moments or column_moments(
+            problem.design.matrix, problem.rows.sample_weight, centred=problem.model.has_intercept
         )
 
-    def _fingerprint(self, column: int) -> int | None:
-        values = np.asarray(dense(take_columns(self._design.matrix, [column]))).ravel()
-        hashes = pd.util.hash_array(values)
+    def ranks(self, members: Members) -> tuple[np.ndarray, np.ndarray]:
+        """Each subset's rank, where the model has one, and whether the subset is redundant."""
+        design = self.problem.design
+        if self.problem.model.depends_on_span:
+            return spans(self.moments, design.columns_of(members), design.removable_owners)
+        return np.zeros(len(members)), self._is_constant[members].any(axis=1)
+
+    @cached_property
+    def _is_constant(self) -> np.ndarray:
+        """For each unit, and then for padding. Without an intercept, a constant would be one."""
+        design = self.problem.design
+        is_constant = _constant_columns(
+            design.matrix, only_zero=not self.problem.model.has_intercept
+        )
+        return np.append(np.logical_and.reduceat(is_constant[design.columns], design.starts), False)
+
+
+def column_moments(matrix: Matrix, weights: np.ndarray | None, *, centred: bool) -> Moments:
+    """The moments of some columns, with no y."""
+    X = remove_large_means(matrix)[0] if centred else matrix
+    return Moments(X, np.zeros(X.shape[0]), weights, centred=centred)
+
+
+def _constant_columns(matrix: Table, *, only_zero: bool) -> np.ndarray:
+    if isinstance(matrix, pd.DataFrame):
+        return (matrix.nunique(dropna=False) == 1).to_numpy() & (not only_zero)
+    least, greatest = dense(matrix.min(axis=0)).ravel(), dense(matrix.max(axis=0)).ravel()
+    is_constant = (least == greatest) & ((least == 0) | (not only_zero))
+    return is_constant if sparse.issparse(matrix) else is_constant | np.isnan(matrix).all(axis=0)
+
+
+def distinct_units(design: Design) -> list[int]:
+    """The units with a column that varies, and that repeats none of an earlier unit's."""
+
+    def fingerprint(column: int) -> int | None:
+        hashes = pd.util.hash_array(
+            np.asarray(dense(take_columns(design.matrix, [column]))).ravel()
+        )
         return None if (hashes == hashes[0]).all() else hash(hashes.tobytes())
+
+    seen, units = {None, *map(fingerprint, design.fixed)}, []
+    for unit in range(design.n_units):
+        if new := set(map(fingerprint, design.unit_columns((unit,)))) - seen:
+            seen |= new
+            units.append(unit)
+    return units

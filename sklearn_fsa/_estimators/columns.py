@@ -1,7 +1,6 @@
 """The part of a selector that passes the chosen columns on."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,19 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.table import Table, has_names, read_table, take_columns
-from .encoder import Encoder
+from .._terms.term_set import TermSet
 
 
 class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
-    """Unlike scikit-learn's own mixin, it keeps a frame a frame, with its dtypes and its NaN."""
+    """The base of the five estimators.
+
+    Unlike scikit-learn's own mixin, it keeps a frame a frame, with its dtypes and its NaN.
+    """
 
     support_: np.ndarray
-    _encoder: Encoder
+    term_set_: TermSet
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Table) -> Table:
         """Reduce X to the chosen columns, as they came, or to the design of the chosen terms.
 
         Parameters
@@ -36,8 +38,11 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         """
         return self._transform(X)
 
-    def _transform(self, X: Any) -> Any:
-        table, columns = self._read_new(X), np.flatnonzero(self.support_)
+    def _transform(self, X: Table) -> Table:
+        return self._take_support(X, self._read_new(X))
+
+    def _take_support(self, X: Table, table: Table) -> Table:
+        columns = np.flatnonzero(self.support_)
         if has_names(table) and not hasattr(self, "feature_names_in_"):
             named = take_columns(table, columns)
             return named.set_axis(self.get_feature_names_out(), axis="columns")
@@ -50,19 +55,21 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             return chosen.to_numpy(dtype=getattr(X, "dtype", object))
         return chosen
 
-    def _read_new(self, X: Any) -> Table:
+    def _read_new(self, X: Table) -> Table:
         check_is_fitted(self)
         table = read_table(self, X, reset=False)
         # A named column that was not chosen may hold anything. Arrays follow scikit-learn's rule.
         columns = np.flatnonzero(self.support_).tolist() if has_names(table) else None
-        self._encoder.schema.check_finite(table, columns, allow_nan=self._encoder.allows_nan)
+        coding = self.term_set_.coding
+        coding.schema.check_finite(table, columns, allow_nan=coding.allows_nan)
         return table
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return self.support_
 
-    def _support(self, columns: Sequence[int]) -> None:
+    def _support(self, terms: TermSet, columns: Sequence[int]) -> None:
+        self.term_set_ = terms
         self.support_ = np.zeros(self.n_features_in_, dtype=bool)
         self.support_[list(columns)] = True
 
@@ -76,7 +83,7 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             delattr(self, name)
 
 
-def framed_like(X: Any, values: Any, names: Sequence[str]) -> Any:
+def framed_like(X: Table, values: Table, names: Sequence[str]) -> Table:
     """New columns for the rows of X, in a frame if X is one."""
     if isinstance(X, pd.DataFrame):
         return pd.DataFrame(values, index=X.index, columns=names, copy=False)

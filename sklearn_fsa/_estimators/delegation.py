@@ -5,16 +5,26 @@ from copy import deepcopy
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 
+from .._data.table import Table
 from .._models.fitting import call_model, requesting_rows
 from .columns import ColumnSelector, framed_like
+from .final import FittedModel
+
+_SHAPING = ("min_nonmissing", "interactions", "scope")
 
 
-def _model_has(method: str) -> Callable[[Any], bool]:
-    return lambda selector: hasattr(getattr(selector, "_predictor", selector.estimator), method)
+def _model_has(method: str) -> Callable[["PredictingSelector"], bool]:
+    def has(selector: "PredictingSelector") -> bool:
+        is_fitted = hasattr(selector, "model_")
+        return hasattr(selector.model_.predictor if is_fitted else selector.estimator, method)
+
+    return has
 
 
 class PredictingSelector(ColumnSelector):
@@ -28,19 +38,14 @@ class PredictingSelector(ColumnSelector):
     __metadata_request__predict_log_proba: ClassVar = {"offset": True}
     __metadata_request__decision_function: ClassVar = {"offset": True}
 
-    estimator: Any
-    estimator_: Any
-    _predictor: Any
-    _terms: Any
-    """The best model's `Terms`, or anything with their `names`, `matrix` and `for_estimator`."""
-    _has_offset: bool
-    _expands: bool
-    """Whether the next step of a pipeline needs the terms' own columns, such as products."""
+    estimator: BaseEstimator
+    model_: FittedModel
 
-    def _transform(self, X: Any) -> Any:
-        if not getattr(self, "_expands", False):
-            return super()._transform(X)
-        return framed_like(X, self._terms.matrix(self._read_new(X)), self._terms.names())
+    def _transform(self, X: Table) -> Table:
+        table = self._read_new(X)
+        if not self.term_set_.expands:
+            return self._take_support(X, table)
+        return framed_like(X, self.model_.encoder.matrix(table), self.model_.encoder.names())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the columns that `transform` returns.
@@ -55,30 +60,38 @@ class PredictingSelector(ColumnSelector):
         ndarray of str
         """
         names = super().get_feature_names_out(input_features)
-        return np.array(self._terms.names(names), dtype=object) if self._expands else names
+        if not self.term_set_.expands:
+            return names
+        return np.array(self.model_.encoder.names(names), dtype=object)
 
     @available_if(_model_has("predict"))
-    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+    def predict(self, X: Table, offset: ArrayLike | None = None) -> np.ndarray:
         """Predict from all the columns of X. `offset` is needed if `fit` had one."""
         return self._call("predict", X, offset)
 
     @available_if(_model_has("predict_proba"))
-    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Table, offset: ArrayLike | None = None) -> np.ndarray:
         """Predict the probability of each class in `classes_`."""
         return self._call("predict_proba", X, offset)
 
     @available_if(_model_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+    def predict_log_proba(self, X: Table, offset: ArrayLike | None = None) -> np.ndarray:
         """Predict the logarithm of each class's probability."""
         return self._call("predict_log_proba", X, offset)
 
     @available_if(_model_has("decision_function"))
-    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
+    def decision_function(self, X: Table, offset: ArrayLike | None = None) -> np.ndarray:
         """Compute the best model's decision function."""
         return self._call("decision_function", X, offset)
 
     @available_if(_model_has("score"))
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """Return the best model's own score, whatever the `scoring`."""
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         return self._call("score", X, offset, y, **weights)
@@ -86,24 +99,26 @@ class PredictingSelector(ColumnSelector):
     @property
     def classes_(self) -> np.ndarray:
         """A classifier's labels."""
-        return self.estimator_.classes_
+        return self.model_.estimator.classes_
 
-    def _call(self, method: str, X: Any, offset: Any, *arguments: Any, **keywords: Any) -> Any:
+    def _call(
+        self, method: str, X: Table, offset: ArrayLike | None, *arguments: Any, **keywords: Any
+    ) -> Any:
         table = self._read_new(X)
-        if self._has_offset and offset is None:
+        if self.model_.has_offset and offset is None:
             raise ValueError(
                 f"The selector was fitted with an offset, so {method} needs offset too."
             )
-        if offset is not None and not self._has_offset:
+        if offset is not None and not self.model_.has_offset:
             raise ValueError(f"The selector was fitted without an offset, so {method} takes none.")
         keywords |= {} if offset is None else {"offset": offset}
-        columns = self._terms.for_estimator(table)
+        columns = self.model_.columns(table)
         try:
-            return call_model(self._predictor, method, columns, *arguments, **keywords)
+            return call_model(self.model_.predictor, method, columns, *arguments, **keywords)
         except ValueError as error:
             # Only trying tells whether a model takes NaN, and its own error names no column.
             if "NaN" in str(error):
-                self._encoder.schema.check_finite(table, self.get_support(indices=True).tolist())
+                self.term_set_.coding.schema.check_finite(table, self.model_.encoder.inputs)
             raise
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -121,6 +136,9 @@ class PredictingSelector(ColumnSelector):
         tags.target_tags = inner.target_tags
         tags.input_tags.sparse = inner.input_tags.sparse
         tags.input_tags.positive_only = inner.input_tags.positive_only
-        tags.input_tags.allow_nan = inner.input_tags.allow_nan
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        # Only some selectors have these parameters.
+        given = {name for name in _SHAPING if getattr(self, name, None) not in (None, False)}
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan or "min_nonmissing" in given
+        expands = bool(given - {"min_nonmissing"})
+        tags.transformer_tags.preserves_dtype = ["float64"] if expands else ["float64", "float32"]
         return tags

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from .exact import ExactSelector
-from .interactions import InteractionSelector
 
 
-class ExhaustiveSelector(ExactSelector, InteractionSelector):
+class ExhaustiveSelector(ExactSelector):
     """Find the best subsets, or the best interactions, of all.
 
     The search skips the subsets that a bound rules out, and its answer is always that of scoring
@@ -59,7 +60,8 @@ class ExhaustiveSelector(ExactSelector, InteractionSelector):
         The best subsets, best first: `features`, `size`, `score` and `note`, with `delta` under an
         information criterion and `score_std` under cross-validation.
     optimal_ : bool
-        Whether the search completed, which proves the result.
+        Whether the result is proven: every subset was scored at its optimum, or ruled out by a
+        bound. It is False if time ran out, or if a candidate failed or did not converge.
     n_subsets_ : int
         The number of subsets in the space. It is an upper bound when a free size is capped and
         units have several columns.
@@ -73,11 +75,17 @@ class ExhaustiveSelector(ExactSelector, InteractionSelector):
         The input columns in the best model, fixed ones included.
     estimator_ : estimator
         The best model, fitted to all the rows.
+    n_folds_, greater_is_better_ : int, bool
+        The folds behind a score, or 0, and the direction of `scoring_`.
+    term_set_ : TermSet
+        The units on offer and the fixed terms, with the columns of X that each reads.
+    model_ : FittedModel
+        `estimator_`, with what computes its columns.
     engine_ : str
         What scored the models: "refit" or the name of an engine.
     n_evaluations_ : int
         The number of models scored.
-    stop_reason_ : {"finished", "max_time"}
+    stop_reason_ : {"finished", "max_time", "stopped"}
         Why the search ended.
 
     Examples
@@ -92,7 +100,7 @@ class ExhaustiveSelector(ExactSelector, InteractionSelector):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         n_features_to_select: Any = "auto",
         scoring: Any = None,

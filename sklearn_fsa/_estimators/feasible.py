@@ -5,21 +5,17 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 
-from .._data.subsets import Subset, pack
-from .._search.feasible import Run, forward_selection, random_subsets
-from .._search.ranking import best_first
-from .._search.scorer import Scorer, eligible_loss
-from .interactions import InteractionSelector
-from .results import UNFINISHED, Findings, Search
-from .starts import tabulate_starts
-
-_N_STARTS = {"least_squares": 100, "refit": 3}
-_N_STARTS_OTHERWISE = 20
+from .._data.subsets import Subset
+from .._search.feasible import FeasibleResult, feasible_search
+from .base import SubsetSelector
+from .results import UNFINISHED, Search, reported
 
 
-class FeasibleSolutionSelector(InteractionSelector):
+class FeasibleSolutionSelector(SubsetSelector):
     """Find the subsets, or the interactions, that no single exchange improves.
 
     From each start, the search makes the exchange of a chosen unit for an unchosen one that
@@ -88,11 +84,17 @@ class FeasibleSolutionSelector(InteractionSelector):
         The input columns in the best model, fixed ones included.
     estimator_ : estimator
         The best model, fitted to all the rows.
+    n_folds_, greater_is_better_ : int, bool
+        The folds behind a score, or 0, and the direction of `scoring_`.
+    term_set_ : TermSet
+        The units on offer and the fixed terms, with the columns of X that each reads.
+    model_ : FittedModel
+        `estimator_`, with what computes its columns.
     engine_ : str
         What scored the models: "refit" or the name of an engine.
     n_evaluations_ : int
         The number of models scored.
-    stop_reason_ : {"finished", "max_time"}
+    stop_reason_ : {"finished", "max_time", "stopped"}
         Why the search ended.
 
     Examples
@@ -108,7 +110,7 @@ class FeasibleSolutionSelector(InteractionSelector):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         n_features_to_select: Any = "auto",
         scoring: Any = None,
@@ -144,35 +146,23 @@ class FeasibleSolutionSelector(InteractionSelector):
         self.verbose = verbose
 
     def _check_parameters(self) -> None:
-        super()._check_parameters()
         if self.n_starts != "auto":
             check_scalar(self.n_starts, "n_starts", Integral, min_val=1)
 
-    def _search(self, search: Search) -> Findings:
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        initial = self._read_initial(search)
-        runs = {
-            label: Run.of(self._starts(search, scorer, initial, seed), search.space, scorer)
-            for label, scorer in search.scorers.items()
-        }
-        times = Counter(end for run in runs.values() for end in run.ends)
-        scorer, ends = search.scorer, list(times)
-        scores = scorer.final_scores(ends)
-        loss = eligible_loss(scores, scorer.allows_redundant)
-        loss[~search.space.contains(pack(ends))] = np.inf
-        order = best_first(pack(ends), loss, scorer.engine.tolerance)
-        first, *_ = runs.values()
-        self.initial_is_feasible_ = first.first_is_feasible() if initial else None
-        self.starts_ = tabulate_starts(runs, search, dict(zip(ends, scores["loss"], strict=True)))
-        subsets = [ends[place] for place in order]
-        unfinished = set(subsets).difference(*(run.solutions for run in runs.values()))
-        return Findings(subsets, scores[order], {"times": [times[s] for s in subsets]}, unfinished)
+    def _search(self, search: Search) -> FeasibleResult:
+        return feasible_search(
+            search.space,
+            list(search.evaluators.values()),
+            None if self.n_starts == "auto" else int(self.n_starts),
+            self._read_initial(search),
+            check_random_state(self.random_state).randint(2**31 - 1),
+        )
 
     def _read_initial(self, search: Search) -> list[Subset]:
         if self.initial_features is None:
             return []
         space = search.space
-        subset = search.data.units.find_candidates(self.initial_features, "initial_features")
+        subset = search.problem.terms.find_units(self.initial_features, "initial_features")
         if not space.repeats and len(set(subset)) < len(subset):
             raise ValueError(
                 "initial_features names a unit twice. Only quadratic=True allows that."
@@ -187,22 +177,33 @@ class FeasibleSolutionSelector(InteractionSelector):
             raise ValueError("initial_features must include the units of interaction_with.")
         return [subset]
 
-    def _starts(
-        self, search: Search, scorer: Scorer, initial: list[Subset], seed: int
-    ) -> list[Subset]:
-        count: Any = self.n_starts
-        if count == "auto":
-            count = _N_STARTS.get(scorer.engine.name, _N_STARTS_OTHERWISE)
-        starts, size = list(initial), search.space.low
-        if not self.interactions and count > len(starts):
-            starts.append(forward_selection(search.space, scorer)[-1])
-            size = len(starts[-1])
-        return starts + random_subsets(search.space, size, count - len(starts), seed)
+    def _columns(self, result: FeasibleResult, search: Search) -> dict[str, list]:
+        return {"times": result.times}
 
-    def _describe_search(self) -> str:
+    def _record(self, result: FeasibleResult, search: Search) -> str:
+        has_initial = self.initial_features is not None
+        self.initial_is_feasible_ = result.runs[0].first_is_feasible() if has_initial else None
+        self.starts_ = _tabulate_starts(result, search)
         n_cut = (self.starts_["note"] == UNFINISHED).sum()
-        n_solutions = sum(UNFINISHED not in note for note in self.results_["note"])
+        n_solutions = len(result.subsets) - len(result.unfinished)
         cut = f" Another {n_cut} ran out of time." if n_cut else ""
         return (
             f"{len(self.starts_) - n_cut} starts reached {n_solutions} feasible solution(s).{cut}"
         )
+
+
+def _tabulate_starts(result: FeasibleResult, search: Search) -> pd.DataFrame:
+    """Each start's score is by the scoring that it ran under."""
+    tables, features = [], search.problem.terms.features
+    each = zip(search.evaluators.items(), result.runs, result.end_losses, strict=True)
+    for (label, evaluator), run, loss in each:
+        columns = {
+            "start": features([path[0] for path in run.paths]),
+            "solution": features(run.ends),
+            "score": reported(loss, evaluator.engine.objective),
+            "n_swaps": np.array([len(path) - 1 for path in run.paths]),
+            **({"scoring": label} if len(result.runs) > 1 else {}),
+            "note": ["" if end in run.examined else UNFINISHED for end in run.ends],
+        }
+        tables.append(pd.DataFrame(columns))
+    return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)

@@ -1,72 +1,93 @@
 """Fit the chosen model, so that it is the model that was scored."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
-from .._data.design import Design, append_products, uncentre
-from .._engines.base import Problem
-from .._engines.choice import linear_engine, plain_model
-from .._models.fitting import Fitter
-from .._models.linear import (
-    LinearModel,
-    ignores_shifts,
-    likelihood_model,
-    steps_of,
-    write_coefficients,
-)
-from .._models.predictor import LinearPredictor
-from .._objectives.criteria import Criterion
+from .._data.subsets import Subset
+from .._data.table import Table
+from .._engines.choice import build_solver
+from .._models.fitting import EstimatorFitter
+from .._models.linear import LinearModel, steps_of, write_coefficients
+from .._models.linear_predictor import LinearPredictor
+from .._problem.dataset import Dataset
 from .._runtime.quiet import quietly
-from .dataset import Dataset
+from .._terms.encoder import Encoder
 
 
-def fit_final(
-    data: Dataset, X: Any, products: Sequence[tuple[int, ...]] = (), *, by_engine: bool
-) -> tuple[Any, Any]:
-    """Return the fitted estimator, and what predicts for it: itself, if it can.
+@dataclass(frozen=True)
+class FittedModel:
+    """One subset's model, fitted to all the rows.
 
-    `products` are the factors of the last columns of X.
+    Attributes
+    ----------
+    encoder : Encoder
+        What computes its columns from a table.
+    estimator : estimator
+        The fitted estimator.
+    predictor : estimator or LinearPredictor
+        What predicts for it: the estimator itself, unless that takes no offset or has no columns.
+    has_offset : bool
+        Whether predictions need an offset.
+    takes_table : bool
+        Whether the estimator has a formula, and so codes the table itself.
     """
-    model = plain_model(data.estimator, data.rows)
-    if model is None or not by_engine or likelihood_model(data.estimator) is not None:
-        fitted = Fitter(data.estimator, data.rows).fit(X)
-        return fitted, fitted
-    matrix = X.to_numpy() if hasattr(X, "to_numpy") else X
-    if products and ignores_shifts(data.estimator):
-        factors = matrix[:, : -len(products)]
-        solution = _solve(data, model, append_products(factors, products, centred=True))
-        solution = uncentre(solution, factors, products)
-    else:
-        solution = _solve(data, model, matrix)
-    fitted, coef, intercept = _fit_attributes(data, X), solution[:, 1:], solution[:, 0]
+
+    encoder: Encoder
+    estimator: BaseEstimator
+    predictor: BaseEstimator | LinearPredictor
+    has_offset: bool
+    takes_table: bool = False
+
+    def columns(self, table: Table) -> Table:
+        """What the estimator is given for these rows."""
+        return table if self.takes_table else self.encoder.for_estimator(table)
+
+
+def fit_final(data: Dataset, subset: Subset, *, by_engine: bool) -> FittedModel:
+    """`by_engine` gives a linear model the engine's coefficients, which are at the optimum."""
+    encoder, estimator = data.terms.encoder(subset), data.model.estimator
+    data, has_offset = data.complete_for(encoder), data.rows.offset is not None
+    if data.takes_formula:
+        # The engine's method, so that the fit is the one that was scored even with several optima.
+        scored = clone(estimator).set_params(formula=data.terms.formula(subset), method="cg")
+        fitted = (
+            EstimatorFitter(scored, data.rows).fit(data.table).set_params(method=estimator.method)
+        )
+        return FittedModel(encoder, fitted, fitted, has_offset, takes_table=True)
+    X, linear = encoder.for_estimator(data.table), data.model.solvable(data.rows)
+    if linear is None or not by_engine or data.model.traits is not None:
+        fitted = EstimatorFitter(estimator, data.rows).fit(X)
+        return FittedModel(encoder, fitted, fitted, has_offset)
+    solution, fitted = _solve(data, linear, encoder, X), _fit_attributes(data, X)
+    coef, intercept = solution[:, 1:], solution[:, 0]
     if X.shape[1]:
         write_coefficients(fitted, coef, intercept)
-        if data.rows.offset is None:
-            return fitted, fitted
-    return fitted, LinearPredictor(model.family, coef, intercept, getattr(fitted, "classes_", None))
+        if not has_offset:
+            return FittedModel(encoder, fitted, fitted, has_offset)
+    predictor = LinearPredictor(linear.family, coef, intercept, data.classes)
+    return FittedModel(encoder, fitted, predictor, has_offset)
 
 
-def _solve(data: Dataset, model: LinearModel, matrix: Any) -> np.ndarray:
+def _solve(data: Dataset, model: LinearModel, encoder: Encoder, X: Table) -> np.ndarray:
     """For each output, the intercept and then the coefficients."""
-    columns = np.arange(matrix.shape[1])
-    design = Design(matrix, columns, np.ones_like(columns), columns[:0])
-    problem = Problem(data.estimator, design, data.rows, Criterion("deviance"))
-    (coef,), (intercept,) = linear_engine(problem, model).coefficients(columns[None])
-    return np.column_stack([intercept, coef])
+    centred = encoder.has_products and data.model.ignores_shifts
+    X = encoder.matrix(data.table, centred=True) if centred else X
+    solver = build_solver(X.to_numpy() if hasattr(X, "to_numpy") else X, data.rows, model)
+    (coef,), (intercept,) = solver.coefficients(np.arange(X.shape[1])[None])
+    solution = np.column_stack([intercept, coef])
+    return encoder.uncentre(solution, data.table) if centred else solution
 
 
-def _fit_attributes(data: Dataset, X: Any) -> Any:
+def _fit_attributes(data: Dataset, X: Table) -> BaseEstimator:
     """Fit the scaler and all that is not a coefficient, without waiting for the solver."""
-    hasty = clone(data.estimator)
+    hasty = clone(data.model.estimator)
     settings = steps_of(hasty)[-1].get_params()
     if settings.get("max_iter"):
         steps_of(hasty)[-1].max_iter = 1
     with quietly():
-        fitted = Fitter(hasty, replace(data.rows, offset=None)).fit(X)
+        fitted = EstimatorFitter(hasty, replace(data.rows, offset=None)).fit(X)
     if X.shape[1]:
         vars(steps_of(fitted)[-1]).update(settings)
     return fitted

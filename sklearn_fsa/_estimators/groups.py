@@ -3,12 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from .._engines.base import Problem
-from .._objectives.cross_validation import Scoring
-from .coefficients import read_bounds, tabulate_coefficients
-from .dataset import Dataset
+from sklearn.base import BaseEstimator
+
+from .._problem.bounds import read_bounds
+from .._problem.dataset import Dataset
+from .._problem.problem import Problem
+from .._problem.request import Request
+from .._search.result import SearchResult
+from .coefficients import tabulate_coefficients
 from .exact import ExactSelector
-from .results import Findings, Search
+from .results import Search
 
 
 class GroupSubsetSelector(ExactSelector):
@@ -58,7 +62,8 @@ class GroupSubsetSelector(ExactSelector):
         The best subsets, best first. For a linear model, `coef` is a ``{column: value}`` in the
         units of X, beside `intercept`. A size with no admissible subset has no row.
     optimal_ : bool
-        Whether the search completed, which proves the result.
+        Whether the result is proven: every subset was scored at its optimum, or ruled out by a
+        bound. It is False if time ran out, or if a candidate failed or did not converge.
     n_subsets_ : int
         The number of subsets in the space. It is an upper bound when a free size is capped and
         units have several columns.
@@ -72,11 +77,17 @@ class GroupSubsetSelector(ExactSelector):
         The input columns in the best model, fixed ones included.
     estimator_ : estimator
         The best model, fitted to all the rows.
+    n_folds_, greater_is_better_ : int, bool
+        The folds behind a score, or 0, and the direction of `scoring_`.
+    term_set_ : TermSet
+        The units on offer and the fixed terms, with the columns of X that each reads.
+    model_ : FittedModel
+        `estimator_`, with what computes its columns.
     engine_ : str
         What scored the models: "refit" or the name of an engine.
     n_evaluations_ : int
         The number of models scored.
-    stop_reason_ : {"finished", "max_time"}
+    stop_reason_ : {"finished", "max_time", "stopped"}
         Why the search ended.
 
     Examples
@@ -91,11 +102,9 @@ class GroupSubsetSelector(ExactSelector):
     ('sex', 'body', 'lipids')
     """
 
-    _reads_coefficients = True
-
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         n_features_to_select: Any = "auto",
         scoring: Any = None,
@@ -126,13 +135,12 @@ class GroupSubsetSelector(ExactSelector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _problem(self, data: Dataset, scorings: list[Scoring]) -> Problem:
-        problem = super()._problem(data, scorings)
-        if self.lower_bounds is None and self.upper_bounds is None:
-            return problem
-        bounds = read_bounds(self.lower_bounds, self.upper_bounds, data, problem.design)
-        return replace(problem, bounds=bounds)
+    def _problems(self, request: Request, data: Dataset) -> dict[str, Problem]:
+        bounds = read_bounds(self.lower_bounds, self.upper_bounds, data)
+        return {
+            label: replace(problem, bounds=bounds, reads_coefficients=True)
+            for label, problem in request.problems(data).items()
+        }
 
-    def _search(self, search: Search) -> Findings:
-        findings = super()._search(search)
-        return replace(findings, columns=tabulate_coefficients(findings.subsets, search))
+    def _columns(self, result: SearchResult, search: Search) -> dict[str, list]:
+        return tabulate_coefficients(result.subsets, search.evaluator.engine)

@@ -6,25 +6,31 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.rows import Rows
-from .._data.subsets import Subset
-from .._data.table import read_table
-from .._engines.redundancy import Twins
-from .._models.fitting import check_estimator_parameters, seeded
+from .._data.table import Table, read_table
+from .._engines.base import Engine
+from .._engines.choice import build_engine
+from .._engines.redundancy import distinct_units
+from .._problem.dataset import Dataset
+from .._problem.problem import Problem
+from .._problem.ranking import read_ranking
+from .._problem.request import Request
 from .._runtime.monitor import Monitor
 from .._runtime.parallel import Pace, Workers
-from .._search.group_scorer import CachedGroupScorer
+from .._search.evaluator import Evaluator
 from .._search.phalanx import Partition, Stages, form_phalanxes, union
+from .._search.phalanx_gains import EvaluatedGains
+from .._search.result import Failures
 from .columns import ColumnSelector
-from .dataset import Dataset, read_units
-from .final import fit_final
-from .phalanx_judge import build_judge
+from .doubts import describe_failed
+from .final import FittedModel, fit_final
 
 _FEWER = "The work grows with the square of the number of groups: join columns in feature_groups."
 
@@ -91,6 +97,12 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         The name of the scoring.
     support_ : ndarray of bool
         The input columns in the final phalanxes.
+    n_folds_, greater_is_better_ : int, bool
+        The folds behind a score, or 0, and the direction of `scoring_`.
+    term_set_ : TermSet
+        The units on offer, with the columns of X that each reads.
+    models_ : list of FittedModel
+        `estimators_`, each with what computes its columns.
     engine_ : str
         What gave the held-out probabilities: "forest", "glm" or "refit".
     n_evaluations_ : int
@@ -114,7 +126,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         scoring: Any = "ahr",
         cv: Any = None,
@@ -139,7 +151,13 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Form the phalanxes, and fit the estimator to each.
 
         Parameters
@@ -158,31 +176,35 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         self
         """
         self._forget_fit()
+        rng = check_random_state(self.random_state)
+        request = Request.of(self, estimator=self._base_model, random_state=rng)
         self._check_parameters()
-        rng, table = check_random_state(self.random_state), read_table(self, X, reset=True)
-        rows = Rows.read(self, table.shape[0], y, sample_weight, groups)
-        data = Dataset.read(seeded(self._base_model, rng), table, rows, read_units(table, self))
-        judge = build_judge(data, self.scoring, self.cv, self.pos_label)
+        table = read_table(self, X, reset=True)
+        data = request.dataset(table, Rows.read(self, table.shape[0], y, sample_weight, groups))
+        objective = read_ranking(data, self.scoring, self.cv, self.pos_label)
+        engine = build_engine(Problem.of(data, objective))
         with Monitor(None, self.verbose, f"{_FEWER} Set verbose=1 to watch it.") as monitor:
-            with Workers(judge, self.n_jobs, judge.engine.prefers) as workers:
-                scorer = CachedGroupScorer(workers, monitor)
-                stages = self._search(scorer, monitor, rng.randint(2**31 - 1))
-                self._record(stages, scorer, data)
+            with Workers(engine, self.n_jobs, engine.prefers) as workers:
+                gains = EvaluatedGains(Evaluator(workers, monitor))
+                stages = self._search(gains, monitor, rng.randint(2**31 - 1))
+                self._record(stages, gains, data)
             self.n_evaluations_ = monitor.n_evaluations
-        _warn_of_failures(scorer, data)
-        self._adopt(stages.final, data, judge.engine.prefers)
+        if gains.failed:
+            failures = Failures(len(gains.failed), failed=min(gains.failed))
+            warnings.warn(describe_failed(failures, engine), FitFailedWarning, stacklevel=2)
+        self._adopt(stages.final, data, engine)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """Predict the mean of the phalanxes' probabilities of each class in `classes_`."""
         return np.mean(self._each_proba(X), axis=0)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Predict the more probable class. To find a rare one, rank by `predict_proba` instead."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
-    def predict_phalanxes(self, X: Any) -> np.ndarray:
+    def predict_phalanxes(self, X: Table) -> np.ndarray:
         """Predict each phalanx's probability of `pos_label_`: (n_samples, n_phalanxes)."""
         return np.column_stack([each[:, self._positive] for each in self._each_proba(X)])
 
@@ -190,7 +212,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         """Describe the stages, and each phalanx with its score, as text."""
         check_is_fitted(self)
         counts, (median, critical) = self.stages_.max(), self.chance_scores_
-        where = f"on {self._n_folds} fold(s)" if self._n_folds else "out of bag"
+        where = f"on {self.n_folds_} fold(s)" if self.n_folds_ else "out of bag"
         phalanxes = enumerate(zip(self.phalanx_scores_, self.phalanxes_, strict=True), start=1)
         lines = [
             f"{type(self).__name__} of {' '.join(repr(self._base_model).split())}",
@@ -207,11 +229,11 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         return "\n".join(lines)
 
     @property
-    def _base_model(self) -> Any:
+    def _base_model(self) -> BaseEstimator:
         return RandomForestClassifier(500) if self.estimator is None else self.estimator
 
     def _check_parameters(self) -> None:
-        check_estimator_parameters(model := self._base_model)
+        model = self._base_model
         if not (is_classifier(model) and hasattr(model, "predict_proba")):
             raise ValueError(
                 f"estimator must be a classifier with predict_proba, and {model!r} is not. "
@@ -223,16 +245,16 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         if not (isinstance(self.merge_threshold, Real) and self.merge_threshold >= 0):
             raise ValueError(f"merge_threshold is a ratio from 0 up, not {self.merge_threshold!r}.")
 
-    def _search(self, scorer: CachedGroupScorer, monitor: Monitor, seed: int) -> Stages:
-        judge, design = scorer.judge, scorer.judge.problem.design
-        groups: Partition = tuple(zip(Twins(design).originals()))
+    def _search(self, gains: EvaluatedGains, monitor: Monitor, seed: int) -> Stages:
+        design = gains.evaluator.engine.problem.design
+        groups: Partition = tuple(zip(distinct_units(design)))
         most = len(groups) ** 2
         monitor.announce(f"{len(groups):,} groups need up to {most:,} models. {_FEWER}")
         monitor.completed = lambda: monitor.n_evaluations / max(most, 1)
-        groups = _that_fit(groups, scorer)
-        chance = judge.chance(self.alpha, self.n_simulations, seed)
-        self.chance_scores_ = tuple(float(judge.score(gain)) for gain in chance)
-        stages = form_phalanxes(groups, scorer, chance, self.merge_threshold)
+        groups = _that_fit(groups, gains)
+        chance = gains.objective.chance(self.alpha, self.n_simulations, seed)
+        self.chance_scores_ = tuple(gains.objective.report(-np.array(chance)).tolist())
+        stages = form_phalanxes(groups, gains, chance, self.merge_threshold)
         monitor.completed = lambda: 1.0
         if stages.final:
             return stages
@@ -241,40 +263,39 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
             "may well predict nothing. Add rows of the rare class, or lower alpha.",
             stacklevel=3,
         )
-        units = (unit for unit in range(design.n_units) if (unit,) not in scorer.failed)
+        units = (unit for unit in range(design.n_units) if (unit,) not in gains.failed)
         return stages._replace(final=(tuple(units),))
 
-    def _record(self, stages: Stages, scorer: CachedGroupScorer, data: Dataset) -> None:
-        judge, units = scorer.judge, data.units
-        initial = tuple(zip(range(units.n_candidates)))
-        self.stages_ = pd.DataFrame(0, pd.Index(units.column_names), ["initial", *stages._fields])
+    def _record(self, stages: Stages, gains: EvaluatedGains, data: Dataset) -> None:
+        objective, terms, names = gains.objective, data.terms, data.terms.variables.column_names
+        initial = tuple(zip(range(len(terms.candidates))))
+        self.stages_ = pd.DataFrame(0, pd.Index(names), ["initial", *stages._fields])
         for place, groups in enumerate([initial, *stages]):
             for number, group in enumerate(groups, start=1):
-                self.stages_.iloc[units.columns_of(group), place] = number
-        self.phalanxes_ = [_column_names(group, data) for group in stages.final]
-        self.phalanx_scores_ = judge.score(scorer.alone(stages.final))
-        held_out = scorer.probabilities(stages.final)
-        self.best_score_ = float(judge.score(judge.gains(held_out.mean(axis=0)[None]))[0])
+                self.stages_.iloc[terms.columns_of(group), place] = number
+        self.phalanxes_ = [tuple(names[c] for c in terms.columns_of(each)) for each in stages.final]
+        self.phalanx_scores_ = objective.report(-gains.alone(stages.final))
+        held_out = gains.probabilities(stages.final)
+        self.best_score_ = float(objective.report(-objective.gains(held_out.mean(axis=0)[None]))[0])
         self.oob_predictions_ = np.full((len(data.is_kept), len(held_out)), np.nan)
-        self.oob_predictions_[data.is_kept] = np.where(judge.is_tested, held_out, np.nan).T
-        self.classes_, self._positive = judge.problem.classes, judge.scoring.positive
+        self.oob_predictions_[data.is_kept] = held_out.T
+        self.classes_, self._positive = data.classes, objective.positive
         self.pos_label_ = self.classes_.tolist()[self._positive]
-        self.scoring_, self.engine_ = judge.scoring.name, judge.engine.name
-        self._n_folds, self._greater_is_better = len(judge.scoring.folds), judge.score(1) > 0
+        self.scoring_, self.engine_ = objective.name, gains.evaluator.engine.name
+        self.n_folds_, self.greater_is_better_ = objective.n_folds, objective.greater_is_better
 
-    def _adopt(self, phalanxes: Partition, data: Dataset, prefers: Any) -> None:
-        self._encoder, self._terms = data.encoder, [data.encoder.terms(p) for p in phalanxes]
+    def _adopt(self, phalanxes: Partition, data: Dataset, engine: Engine) -> None:
         # scikit-learn takes a millisecond or more a tree, so forests are shared out from the first.
-        n_trees = data.estimator.n_estimators if self.engine_ == "forest" else 0
-        with Workers((data, self.engine_ == "glm"), self.n_jobs, prefers) as workers:
+        n_trees = data.model.estimator.n_estimators if engine.name == "forest" else 0
+        with Workers((data, engine.name == "glm"), self.n_jobs, engine.prefers) as workers:
             batches = workers.in_batches(_fit_each, phalanxes, Pace(seconds_each=n_trees / 1000))
-            self.estimators_ = [fitted for batch in batches for fitted in batch]
-        self._support(data.units.columns_of(union(phalanxes)))
+            self.models_ = [model for batch in batches for model in batch]
+        self.estimators_ = [model.estimator for model in self.models_]
+        self._support(data.terms, data.terms.columns_of(union(phalanxes)))
 
-    def _each_proba(self, X: Any) -> list[np.ndarray]:
+    def _each_proba(self, X: Table) -> list[np.ndarray]:
         table = self._read_new(X)
-        models = zip(self.estimators_, self._terms, strict=True)
-        return [model.predict_proba(terms.for_estimator(table)) for model, terms in models]
+        return [model.predictor.predict_proba(model.columns(table)) for model in self.models_]
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self._base_model).input_tags
@@ -285,31 +306,15 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         return tags
 
 
-def _that_fit(groups: Partition, scorer: CachedGroupScorer) -> Partition:
+def _that_fit(groups: Partition, gains: EvaluatedGains) -> Partition:
     """Without the groups whose own model fails. If all do, the estimator's error is raised."""
-    if groups and np.isnan(scorer.alone(groups)).all():
-        raise scorer.judge.failure(groups[-1]) or ValueError(
+    if groups and np.isnan(gains.alone(groups)).all():
+        raise gains.evaluator.engine.failure(groups[-1]) or ValueError(
             "Every group's model scored NaN. Check that the estimator's probabilities are finite."
         )
-    return tuple(group for group in groups if group not in scorer.failed)
+    return tuple(group for group in groups if group not in gains.failed)
 
 
-def _warn_of_failures(scorer: CachedGroupScorer, data: Dataset) -> None:
-    if scorer.failed:
-        cause = scorer.judge.failure(example := min(scorer.failed))
-        warnings.warn(
-            f"{len(scorer.failed)} candidate models failed or scored NaN, and were left out. One "
-            f"was {_column_names(example, data)}{f': {cause!r}' if cause else '.'}",
-            FitFailedWarning,
-            stacklevel=3,
-        )
-
-
-def _column_names(group: Subset, data: Dataset) -> tuple[str, ...]:
-    return tuple(data.units.column_names[column] for column in data.units.columns_of(group))
-
-
-def _fit_each(shared: tuple[Dataset, bool], phalanxes: Partition) -> list[Any]:
+def _fit_each(shared: tuple[Dataset, bool], phalanxes: Partition) -> list[FittedModel]:
     data, by_engine = shared
-    tables = (data.encoder.terms(phalanx).for_estimator(data.table) for phalanx in phalanxes)
-    return [fit_final(data, X, by_engine=by_engine)[0] for X in tables]
+    return [fit_final(data, phalanx, by_engine=by_engine) for phalanx in phalanxes]

@@ -1,35 +1,24 @@
 """Stepwise selection of terms, for one predictor or for every parameter of a distribution."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from numbers import Real
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.utils import Tags, check_scalar
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 
-from .._data.formula_terms import spell
-from .._data.rows import Rows
-from .._data.scope import Scope, is_formula
-from .._data.table import column_names, listing, read_table
-from .._data.units import Units
-from .._engines.base import Engine, Problem
-from .._engines.gamlss.engine import GAMLSSEngine
-from .._engines.gamlss.folds import GAMLSSFoldsEngine
-from .._engines.gamlss.layout import Layout
+from .._data.subsets import Subset
+from .._data.table import Table
 from .._models.gamlss import GAMLSSRegressor
-from .._objectives.criteria import Criterion
-from .._objectives.cross_validation import Scoring
-from .._search.stepwise import StepwiseSearch, read_strategies
+from .._problem.dataset import Dataset
+from .._problem.request import StepwiseRequest
+from .._search.stepwise import StepwiseResult, read_strategies, stepwise_search
+from .._terms.term_set import TermSet
 from .base import SubsetSelector
-from .dataset import Dataset
-from .results import Findings, Search
-from .scoring import ScoringReader
-from .stepwise_encoder import ScopeEncoder
-from .stepwise_path import rank_path, score_path, tabulate_path
+from .results import Search, reported
 
 
 def _is_gamlss(selector: "StepwiseGAICSelector") -> bool:
@@ -107,11 +96,17 @@ class StepwiseGAICSelector(SubsetSelector):
     estimator_ : estimator
         The best model, fitted to all the rows. A `GAMLSSRegressor` has `formula_` as its formula,
         and takes all the columns of X.
+    n_folds_, greater_is_better_ : int, bool
+        The folds behind a score, or 0, and the direction of `scoring_`.
+    term_set_ : TermSet
+        The units on offer and the fixed terms, with the columns of X that each reads.
+    model_ : FittedModel
+        `estimator_`, with what computes its columns.
     engine_ : str
         What scored the models: "refit" or the name of an engine.
     n_evaluations_ : int
         The number of models scored.
-    stop_reason_ : {"finished", "max_time"}
+    stop_reason_ : {"finished", "max_time", "stopped"}
         Why the search ended.
 
     Examples
@@ -128,13 +123,15 @@ class StepwiseGAICSelector(SubsetSelector):
     {'mu': ('s(a)',), 'sigma': ('b',)}
     """
 
+    _request_type = StepwiseRequest
+
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         scope: str | None = None,
         penalty: float | str = "auto",
-        strategy: Any = ("both.linear", "both"),
+        strategy: ArrayLike = ("both.linear", "both"),
         keep_order: bool = False,
         n_features_to_select: Any = "auto",
         scoring: Any = None,
@@ -160,139 +157,73 @@ class StepwiseGAICSelector(SubsetSelector):
         self.verbose = verbose
 
     @available_if(_is_gamlss)
-    def predict_parameters(self, X: Any, offset: Any = None) -> pd.DataFrame:
+    def predict_parameters(self, X: Table, offset: ArrayLike | None = None) -> pd.DataFrame:
         """Predict each row's distribution: a frame with a column for each of its parameters."""
         return self._call("predict_parameters", X, offset)
 
     @available_if(_is_gamlss)
     def predict_quantiles(
-        self, X: Any, quantiles: Any = (0.05, 0.5, 0.95), offset: Any = None
+        self, X: Table, quantiles: Any = (0.05, 0.5, 0.95), offset: ArrayLike | None = None
     ) -> np.ndarray:
         """Predict quantiles of y, as `GAMLSSRegressor.predict_quantiles` does."""
         return self._call("predict_quantiles", X, offset, quantiles)
 
     @available_if(_is_gamlss)
     def log_likelihood(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return the sum over the rows of the log-density of y under the best model."""
         return self._call("log_likelihood", X, offset, y, sample_weight)
 
     def _check_parameters(self) -> None:
-        super()._check_parameters()
         read_strategies(self.strategy)
         check_scalar(self.keep_order, "keep_order", (bool, np.bool_))
-        is_number = isinstance(self.penalty, Real) and 0 <= float(self.penalty) < np.inf
-        if not is_number and str(self.penalty) not in ("auto", "bic", "ebic"):
-            raise ValueError(
-                f"penalty must be 'auto', 'bic', 'ebic' or a number >= 0, not {self.penalty!r}."
-            )
 
-    def _read(self, X: Any, y: Any, *arguments: Any, reset: bool) -> Dataset:
-        table, is_gamlss = read_table(self, X, reset=reset), _is_gamlss(self)
-        units = Units.read(column_names(table), self.feature_groups)
-        parameters = self.estimator._check_parameters() if is_gamlss else ["mu"]
-        self._scope = Scope.read(units, parameters, self.scope, self.fixed_features)
-        if self.scope is None and not is_gamlss and not is_formula(self.fixed_features, units):
-            return super()._read(X, y, *arguments, reset=reset)
-        self._check_terms()
-        rows = Rows.read(self, table.shape[0], y, *arguments)
-        return ScopeEncoder.dataset(
-            self.estimator, table, rows, self._scope, reads_formulas=is_gamlss
+    def _search(self, search: Search) -> StepwiseResult:
+        strategies = read_strategies(self.strategy)
+        return stepwise_search(
+            search.space, search.evaluator, strategies, keep_order=self.keep_order
         )
 
-    def _check_terms(self) -> None:
-        terms = dict.fromkeys(entry.term for entry in self._scope.entries)
-        if not terms:
-            raise ValueError(f"scope={self.scope!r} has no terms. Name some columns of X in it.")
-        if (smooths := [term.name for term in terms if term.is_smooth]) and not _is_gamlss(self):
-            raise ValueError(
-                f"{type(self.estimator).__name__} cannot fit the smooth {listing(smooths)}. "
-                "Use GAMLSSRegressor, or a fixed basis such as poly(x, 3) or bs(x, df=5)."
-            )
-        if squares := [term.name for term in terms if len(set(term.factors)) < len(term.factors)]:
-            raise ValueError(
-                f"fixed_features repeats a unit in {listing(squares)}. Beside a scope or a "
-                "GAMLSSRegressor, give a formula instead, as in 'a + I(a^2)'."
-            )
+    def _columns(self, result: StepwiseResult, search: Search) -> dict[str, list]:
+        terms = search.problem.terms
+        return {"formula": list(map(terms.formula, result.subsets))} if terms.parameters[1:] else {}
 
-    def _read_scorings(self, reader: ScoringReader) -> list[Scoring]:
-        is_by_default = reader.has_likelihood and self.cv is None
-        is_used = False
-
-        def resolve(scoring: Any) -> Any:
-            nonlocal is_used
-            if (scoring is None and is_by_default) or (
-                isinstance(scoring, str) and scoring == "gaic"
-            ):
-                is_used = True
-                return self._gaic(reader)
-            return scoring
-
-        if isinstance(self.scoring, Mapping):
-            scorings = reader.read({label: resolve(each) for label, each in self.scoring.items()})
-        elif isinstance(self.scoring, list | tuple):
-            scorings = reader.read([resolve(each) for each in self.scoring])
-        else:
-            scorings = reader.read(resolve(self.scoring))
-        if self.penalty != "auto" and not is_used:
-            raise ValueError(
-                f"penalty={self.penalty!r} belongs to the GAIC, but the score here is "
-                f"{scorings[0].name!r}. The GAIC needs a maximum-likelihood model, such as "
-                "LinearRegression() or unpenalised_logistic(), and no cv or other scoring."
-            )
-        return scorings
-
-    def _gaic(self, reader: ScoringReader) -> Criterion:
-        if self.penalty == "auto":
-            return Criterion("ebic" if reader.default_criterion == "ebic" else "gaic")
-        if isinstance(self.penalty, str):
-            return Criterion(self.penalty)
-        return Criterion("gaic", float(self.penalty))
-
-    def _engine(self, problem: Problem, data: Dataset) -> Engine:
-        if not _is_gamlss(self):
-            return super()._engine(problem, data)
-        encoder: Any = data.encoder
-        if isinstance(problem.scoring, Criterion):
-            return GAMLSSEngine(problem, Layout.of_scope(self._scope, encoder.coding))
-        return GAMLSSFoldsEngine(problem, self._scope, encoder.coding, data.table)
-
-    def _search(self, search: Search) -> Findings:
-        steps = StepwiseSearch(self._scope, search.space, search.scorer, keep_order=self.keep_order)
-        path = steps.run(read_strategies(self.strategy))
-        scores = score_path(path, search.scorer)
-        self.path_ = tabulate_path(path, scores, self._scope, search.scorer)
-        return rank_path(path, scores, self._scope, search)
-
-    def _record(self, findings: Findings, search: Search) -> None:
-        super()._record(findings, search)
-        self._expands = self.scope is not None
-        if len(self._scope.parameters) > 1:
-            fixed = {entry.term.name for entry in self._scope.fixed}
-            self.results_["features"] = [
-                tuple(name for name in dict.fromkeys(names) if name not in fixed)
-                for names in self.results_["features"]
-            ]
-
-    def _adopt(self, row: int, data: Dataset) -> None:
-        parts = self._scope.parts_of(self._subsets[row])
-        names = (tuple(term.name for term in part) for part in parts)
-        self.terms_ = dict(zip(self._scope.parameters, names, strict=True))
-        self.formula_ = spell(parts)
-        if not _is_gamlss(self):
-            return super()._adopt(row, data)
-        # The engine's method, so that the fit is the one that was scored even with several optima.
-        scored = clone(self.estimator).set_params(formula=self.formula_, method="cg")
-        super()._adopt(row, replace(data, estimator=scored))
-        self.estimator_.set_params(method=self.estimator.method)
-
-    def _describe_search(self) -> str:
-        best = spell(self._scope.parts_of(self._subsets[0]))
+    def _record(self, result: StepwiseResult, search: Search) -> str:
+        self.path_ = _tabulate_path(result, search)
+        best = search.problem.terms.formula(result.subsets[0])
         return f"{len(self.path_) - 1} step(s) were taken. The best model is {best}."
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if self.scope is not None:
-            tags.transformer_tags.preserves_dtype = ["float64"]
-        return tags
+    def _adopt(self, row: int, data: Dataset) -> None:
+        terms, subset = data.terms, self._subsets[row]
+        names = (tuple(terms.names[place] for place in each) for each in terms.by_predictor(subset))
+        self.terms_ = dict(zip(terms.parameters, names, strict=True))
+        self.formula_ = terms.formula(subset)
+        super()._adopt(row, data)
+
+
+def _tabulate_path(result: StepwiseResult, search: Search) -> pd.DataFrame:
+    terms, objective, scores = search.problem.terms, search.problem.objective, result.path_scores
+    steps = [("start", "", "", ""), *(_describe(*pair, terms) for pair in pairwise(result.path))]
+    moves, parameters, names, replaced = map(list, zip(*steps, strict=True))
+    columns = {
+        "move": moves,
+        "parameter": parameters,
+        "term": names,
+        "df": np.full(len(scores), np.nan) if objective.n_folds else scores["df"],
+        "score": reported(scores["loss"], objective),
+    }
+    return pd.DataFrame(columns | ({"replaced": replaced} if "replace" in moves else {}))
+
+
+def _describe(before: Subset, after: Subset, terms: TermSet) -> tuple[str, str, str, str]:
+    """A step's move, parameter and term, and the term that it replaced."""
+    added, dropped = sorted(set(after) - set(before)), sorted(set(before) - set(after))
+    move = "replace" if added and dropped else "add" if added else "drop"
+    parameter = terms.parameters[terms.predictors[terms.candidates[(added or dropped)[0]]]]
+    name = " + ".join(terms.unit_names[unit] for unit in added or dropped)
+    return move, parameter, name, terms.unit_names[dropped[0]] if move == "replace" else ""

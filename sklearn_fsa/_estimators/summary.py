@@ -1,39 +1,43 @@
 """A fitted selector as text."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
+from .._models.gamlss import GAMLSSRegressor
 from .._models.linear import read_coefficients, steps_of
-from .._models.predictor import LinearPredictor
+from .._models.linear_predictor import LinearPredictor
 
 _N_LEADING = 10
+_STOPS = {"finished": "", "max_time": " Stopped at max_time.", "stopped": " Stopped on request."}
 
 
-def summarise(selector: Any) -> str:
-    units = selector._encoder.units
-    separator = ":" if selector._interacts else ", "
+def summarise(selector: BaseEstimator, description: str, row: int) -> str:
+    """The search's `description`, the leading models, and the coefficients of the model in use."""
+    terms = selector.term_set_
     lines = [
         f"{type(selector).__name__} of {' '.join(repr(selector.estimator).split())}",
-        selector._describe_search(),
+        description,
         _effort(selector),
     ]
-    if fixed := [":".join(units.names[unit] for unit in term) for term in units.fixed_terms]:
-        lines.append(f"Fixed: {', '.join(fixed)}")
-    lines += ["", _leading_models(selector.results_, separator)]
-    if selector._row:
-        features = _spell(selector.best_features_, separator)
-        lines += ["", f"This selector is set to row {selector._row}: {features}"]
+    if terms.fixed_names:
+        lines.append(f"Fixed: {', '.join(terms.fixed_names)}")
+    lines += ["", _leading_models(selector.results_, terms.separator)]
+    if row:
+        features = _spell(selector.best_features_, terms.separator)
+        lines += ["", f"This selector is set to row {row}: {features}"]
     if coefficients := _coefficients(selector):
         lines += ["", coefficients]
     return "\n".join(line.rstrip() for line in "\n".join(lines).splitlines())
 
 
-def _effort(selector: Any) -> str:
-    folds = f" on {selector._n_folds} fold(s)" if selector._n_folds else ""
-    stop = "" if selector.stop_reason_ == "finished" else " Stopped at max_time."
+def _effort(selector: BaseEstimator) -> str:
+    folds = f" on {selector.n_folds_} fold(s)" if selector.n_folds_ else ""
+    stop = _STOPS[selector.stop_reason_]
     return (
         f"Scored {selector.n_evaluations_:,} models by {selector.scoring_}{folds}, with the "
         f"{selector.engine_} engine.{stop}"
@@ -55,10 +59,10 @@ def _leading_models(results: pd.DataFrame, separator: str) -> str:
     )
 
 
-def _coefficients(selector: Any) -> str:
-    predictor, names = selector._predictor, selector._terms.names()
+def _coefficients(selector: BaseEstimator) -> str:
+    predictor, names = selector.model_.predictor, selector.model_.encoder.names()
     model = steps_of(predictor)[-1]
-    if hasattr(model, "summary") and hasattr(model, "_maximum_likelihood"):
+    if isinstance(model, GAMLSSRegressor):
         return str(model.summary())
     if isinstance(predictor, LinearPredictor):
         found: Any = predictor.coef, predictor.intercept
@@ -70,7 +74,7 @@ def _coefficients(selector: Any) -> str:
     return table.to_string(float_format="{:.6g}".format)
 
 
-def _output_labels(model: Any, classes: Any, n_outputs: int) -> Any:
+def _output_labels(model: BaseEstimator, classes: Sequence, n_outputs: int) -> Sequence | None:
     if n_outputs == 1:
         return ["coefficient"]
     if hasattr(model, "decision_function_shape"):  # SVC has a row for each pair of classes.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
@@ -17,19 +17,20 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.rows import Rows
-from .._data.table import take_rows
+from .._data.table import Table, take_rows
+from .likelihood_model import LikelihoodModel
 from .linear import recognise, steps_of
 
 ROW_ARGUMENTS = ("sample_weight", "groups", "offset")
 
 
-def parts_of(estimator: Any) -> list[Any]:
+def parts_of(estimator: BaseEstimator) -> list[BaseEstimator]:
     """The estimator, and all those inside it."""
     inner = estimator.get_params().values()
     return [estimator, *(p for p in inner if hasattr(p, "get_params") and not isinstance(p, type))]
 
 
-def check_estimator_parameters(estimator: Any) -> None:
+def check_estimator_parameters(estimator: BaseEstimator) -> None:
     """An engine never calls `fit`, which is where scikit-learn would check them."""
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise TypeError(
@@ -38,11 +39,11 @@ def check_estimator_parameters(estimator: Any) -> None:
     for part in parts_of(estimator):
         if hasattr(part, "_parameter_constraints"):
             part._validate_params()
-        if hasattr(part, "_check_as_candidate"):
+        if isinstance(part, LikelihoodModel):
             part._check_as_candidate()
 
 
-def seeded(estimator: Any, random_state: Any) -> Any:
+def seeded(estimator: BaseEstimator, random_state: object) -> BaseEstimator:
     """The estimator with a seed from `random_state`, if there is one, wherever it has none."""
     settings = {} if random_state is None else estimator.get_params()
     unset = [n for n, value in settings.items() if n.endswith("random_state") and value is None]
@@ -52,17 +53,17 @@ def seeded(estimator: Any, random_state: Any) -> Any:
     return clone(estimator).set_params(**dict.fromkeys(unset, seed))
 
 
-def accepts(estimator: Any, argument: str) -> bool:
+def accepts(estimator: BaseEstimator, argument: str) -> bool:
     """Whether the model, which is the last step of a pipeline, can use this row argument."""
     model = steps_of(estimator)[-1]
     if type(model) is Pipeline:
         return accepts(model, argument)
-    if argument == "groups" and not getattr(model, "_takes_groups", True):
-        return False
+    if argument == "groups" and isinstance(model, LikelihoodModel):
+        return model._traits().takes_groups
     return _fit_takes(model, argument)
 
 
-def _fit_takes(model: Any, argument: str) -> bool:
+def _fit_takes(model: BaseEstimator, argument: str) -> bool:
     """Some wrappers name no arguments, and hand all that they get to the models inside."""
     match type(model).__name__:
         case "TransformedTargetRegressor" if argument == "sample_weight":
@@ -72,7 +73,7 @@ def _fit_takes(model: Any, argument: str) -> bool:
     return has_fit_parameter(model, argument)
 
 
-def requesting_rows(estimator: Any) -> Any:
+def requesting_rows(estimator: BaseEstimator) -> BaseEstimator:
     """A clone whose every part asks metadata routing for the row arguments that it can use."""
     estimator = clone(estimator)
     for part in parts_of(estimator):
@@ -83,10 +84,10 @@ def requesting_rows(estimator: Any) -> Any:
     return estimator
 
 
-class Fitter:
+class EstimatorFitter:
     """Fits fresh copies of an estimator to different columns of the same rows."""
 
-    def __init__(self, estimator: Any, rows: Rows) -> None:
+    def __init__(self, estimator: BaseEstimator, rows: Rows) -> None:
         self._repeats = None
         if rows.sample_weight is not None and not accepts(estimator, "sample_weight"):
             name = type(steps_of(estimator)[-1]).__name__
@@ -103,15 +104,16 @@ class Fitter:
             self._arguments = _by_step(estimator, given) | rows.params
         _make_safe(self._template)
 
-    def fit(self, X: Any) -> Any:
+    def fit(self, X: Table) -> BaseEstimator:
+        """A fitted copy. With no columns, it is the model of an intercept alone."""
         if not X.shape[1]:
             return self._fit_without_columns()
         X = X if self._repeats is None else take_rows(X, self._repeats)
         return copy.deepcopy(self._template).fit(X, self._y, **self._arguments)
 
-    def _fit_without_columns(self) -> Any:
+    def _fit_without_columns(self) -> BaseEstimator:
         model = clone(steps_of(self._template)[-1])
-        if hasattr(model, "_fit_null"):
+        if isinstance(model, LikelihoodModel):
             model._fit_null(self._y, **self._given)
             return model
         weights = self._given.get("sample_weight")
@@ -126,7 +128,7 @@ class Fitter:
         return dummy.fit(np.empty((len(self._y), 0)), self._y, weights)
 
 
-def _make_safe(template: Any) -> None:
+def _make_safe(template: BaseEstimator) -> None:
     """Change the settings that would spoil a search, and that are no part of the model."""
     model = steps_of(template)[-1]
     if isinstance(model, LinearRegression) and getattr(model, "tol", None) == 1e-6:
@@ -137,7 +139,9 @@ def _make_safe(template: Any) -> None:
                 setattr(part, name, True)  # It would write into the user's table.
 
 
-def _with_class_weight(model: Any, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+def _with_class_weight(
+    model: BaseEstimator, y: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray | None:
     class_weight = getattr(model, "class_weight", None)
     if class_weight is None or y.ndim > 1:
         return weights
@@ -148,7 +152,9 @@ def _with_class_weight(model: Any, y: np.ndarray, weights: np.ndarray | None) ->
     return weights / np.bincount(labels, weights)[labels]
 
 
-def _routed(estimator: Any, given: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
+def _routed(
+    estimator: BaseEstimator, given: dict[str, Any], params: dict[str, Any]
+) -> dict[str, Any]:
     """The arguments that the estimator requests. It is an error if it has no use for `params`."""
     mapping = MethodMapping().add(caller="fit", callee="fit")
     router = MetadataRouter("selector").add(model=estimator, method_mapping=mapping)
@@ -156,7 +162,7 @@ def _routed(estimator: Any, given: dict[str, Any], params: dict[str, Any]) -> di
     return dict(router.route_params(caller="fit", params=given | params).model.fit)
 
 
-def _by_step(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _by_step(estimator: BaseEstimator, given: dict[str, Any]) -> dict[str, Any]:
     """Name the arguments as a pipeline wants them without metadata routing."""
     if type(estimator) is not Pipeline:
         return {name: value for name, value in given.items() if _fit_takes(estimator, name)}
@@ -184,24 +190,27 @@ def takes_argument(function: Callable[..., Any], name: str) -> bool:
     return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
-def own_score(estimator: Any, X: Any, y: Any, **arguments: Any) -> float:
+def own_score(estimator: BaseEstimator, X: Table, y: Any, **arguments: Any) -> float:
     """The scorer that asks the estimator itself."""
     return call_model(estimator, "score", X, y, **arguments)
 
 
-def call_model(fitted: Any, method: str, X: Any, *arguments: Any, **keywords: Any) -> Any:
+def call_model(
+    fitted: BaseEstimator, method: str, X: Table, *arguments: Any, **keywords: Any
+) -> Any:
     """Call a method. Keywords reach a pipeline's last step, with metadata routing on or off."""
     while keywords and type(fitted) is Pipeline:
         fitted, X = fitted[-1], fitted[:-1].transform(X) if len(fitted) > 1 else X
     return getattr(fitted, method)(X, *arguments, **keywords)
 
 
-def has_converged(fitted: Any) -> bool:
+def has_converged(fitted: BaseEstimator) -> bool:
+    """Whether the model reached its optimum, as far as it tells."""
     model = steps_of(fitted)[-1]
     limit = getattr(model, "max_iter", None)
     # Boosting runs all its iterations by design.
     is_iterative = limit is not None and limit > 0 and "ensemble" not in type(model).__module__
     n_iterations = getattr(model, "n_iter_", None)
-    if is_iterative and n_iterations is not None and np.max(n_iterations) >= limit:
+    if is_iterative and n_iterations is not None and np.max(n_iterations, initial=0) >= limit:
         return False
     return bool(getattr(model, "converged_", True))

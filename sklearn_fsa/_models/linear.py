@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import (
     GammaRegressor,
@@ -17,7 +18,8 @@ from sklearn.linear_model import (
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from .families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, Family
+from .families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, GLMFamily
+from .likelihood_model import LikelihoodModel
 from .settings import defaults_of, has_known_settings
 
 _SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
@@ -52,17 +54,18 @@ _EXACT_SOLVERS = {
 class LinearModel:
     """The objective: the residual deviance, plus `ridge` times the squared coefficients."""
 
-    family: Family
+    family: GLMFamily
     intercept: bool = True
     ridge: float = 0.0
     standardised: bool = False
     """Whether the penalty is on the coefficients of columns with unit variance."""
-    class_weight: Any = None
+    class_weight: str | dict | None = None
     is_plain: bool = True
     """Whether the estimator does nothing else, so that an engine may stand in for it."""
 
     @property
     def is_maximum_likelihood(self) -> bool:
+        """Whether it has neither a penalty nor class weights."""
         return self.ridge == 0 and self.class_weight is None
 
     def penalty(self, total_weight: float) -> float:
@@ -70,7 +73,7 @@ class LinearModel:
         return self.ridge * (total_weight if self.family in (POISSON, GAMMA) else 1)
 
 
-def recognise(estimator: Any) -> LinearModel | None:
+def recognise(estimator: BaseEstimator) -> LinearModel | None:
     """Describe a least-squares model or GLM, bare or after a scaler. Anything else is None."""
     *scalers, last = steps_of(estimator)
     if last is not estimator and not has_known_settings(estimator, _PIPELINE_SETTINGS):
@@ -91,7 +94,7 @@ def recognise(estimator: Any) -> LinearModel | None:
     return replace(model, standardised=getattr(scaler, "with_std", True), is_plain=is_plain)
 
 
-def refuses_weights(step: Any) -> bool:
+def refuses_weights(step: BaseEstimator) -> bool:
     """Whether metadata routing has been told to keep `sample_weight` from this step's `fit`."""
     if not (hasattr(step, "_metadata_request") and get_config()["enable_metadata_routing"]):
         return False
@@ -99,15 +102,17 @@ def refuses_weights(step: Any) -> bool:
     return requests.get("sample_weight") not in (None, True)
 
 
-def steps_of(estimator: Any) -> list[Any]:
+def steps_of(estimator: BaseEstimator) -> list[BaseEstimator]:
+    """The steps of a pipeline, or the estimator alone."""
     if type(estimator) is not Pipeline:
         return [estimator]
     return [step for _, step in estimator.steps if step not in (None, "passthrough")]
 
 
-def _recognise_bare(estimator: Any) -> LinearModel | None:
-    if family := getattr(estimator, "_family", None):
-        return LinearModel(Family(family))
+def _recognise_bare(estimator: BaseEstimator) -> LinearModel | None:
+    if isinstance(estimator, LikelihoodModel):
+        family = estimator._traits().family
+        return None if family is None else LinearModel(family)
     base = next((kind for kind in _FAMILIES if isinstance(estimator, kind)), None)
     # A subclass that lacks its base's parameters, as LogisticRegressionCV does, is another model.
     if base is None or not defaults_of(base).keys() <= defaults_of(type(estimator)).keys():
@@ -125,7 +130,7 @@ def _recognise_bare(estimator: Any) -> LinearModel | None:
     )
 
 
-def _ridge_weight(estimator: Any) -> float | None:
+def _ridge_weight(estimator: BaseEstimator) -> float | None:
     """The weight of the L2 penalty, or None if the penalty is of another kind."""
     penalty = getattr(estimator, "penalty", "deprecated")
     weight = getattr(estimator, "alpha", 0.0)
@@ -165,7 +170,9 @@ def unpenalised_logistic(**params: Any) -> LogisticRegression:
     return LogisticRegression(**({"alpha": 0} if has_alpha else {"C": np.inf}), **params)
 
 
-def read_coefficients(fitted: Any, n_columns: int) -> tuple[np.ndarray, np.ndarray] | None:
+def read_coefficients(
+    fitted: BaseEstimator, n_columns: int
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The coefficients (outputs, columns) and intercepts, for the columns as they were given."""
     *before, last = steps_of(fitted)
     coef = getattr(last, "coef_", None)
@@ -183,7 +190,7 @@ def read_coefficients(fitted: Any, n_columns: int) -> tuple[np.ndarray, np.ndarr
     return coef, intercept
 
 
-def write_coefficients(fitted: Any, coef: np.ndarray, intercept: np.ndarray) -> None:
+def write_coefficients(fitted: BaseEstimator, coef: np.ndarray, intercept: np.ndarray) -> None:
     """Replace a recognised estimator's coefficients: the inverse of `read_coefficients`."""
     *scalers, last = steps_of(fitted)
     for scaler in scalers:
@@ -195,7 +202,7 @@ def write_coefficients(fitted: Any, coef: np.ndarray, intercept: np.ndarray) -> 
         last.coef_, last.intercept_ = coef[0], intercept[0]
 
 
-def _centre_and_scale(scaler: Any) -> tuple[Any, Any]:
+def _centre_and_scale(scaler: BaseEstimator) -> tuple[Any, Any]:
     if isinstance(scaler, MinMaxScaler):
         return -scaler.min_ / scaler.scale_, 1 / scaler.scale_
     is_centred = getattr(scaler, "with_mean", False)
@@ -203,20 +210,11 @@ def _centre_and_scale(scaler: Any) -> tuple[Any, Any]:
     return 0.0 if centre is None else centre, 1.0 if scaler.scale_ is None else scaler.scale_
 
 
-def likelihood_model(estimator: Any) -> Any:
+def likelihood_model(estimator: BaseEstimator) -> LikelihoodModel | None:
     """The model, bare or after scalers, if it is one of ours that report their own likelihood."""
     *scalers, last = steps_of(estimator)
-    is_ours = hasattr(last, "_maximum_likelihood")
-    return last if is_ours and all(isinstance(step, _SCALERS) for step in scalers) else None
-
-
-def ignores_shifts(estimator: Any) -> bool:
-    """Whether its fit depends only on what its columns span together with a constant."""
-    model = recognise(estimator)
-    return model.intercept and not model.ridge if model else is_maximum_likelihood(estimator)
-
-
-def is_maximum_likelihood(estimator: Any) -> bool:
-    if (model := recognise(estimator)) is not None:
-        return model.is_maximum_likelihood
-    return getattr(likelihood_model(estimator), "_maximum_likelihood", False)
+    are_scalers = all(
+        isinstance(step, _SCALERS) and has_known_settings(step, _SCALER_SETTINGS)
+        for step in scalers
+    )
+    return last if isinstance(last, LikelihoodModel) and are_scalers else None

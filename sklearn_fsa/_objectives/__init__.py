@@ -1,1 +1,1 @@
-"""Each criterion and metric, once. Knows nothing of how a fit was made."""
+"""What a search minimises: criteria, and metrics on held-out rows. Knows nothing of engines."""

@@ -7,31 +7,36 @@ Each function takes y of shape (n,), with classes numbered from 0, the models' `
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._models.families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, Family
+from .._models.families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, GLMFamily, Response
 from . import ranking
+
+Weights: TypeAlias = np.ndarray | None
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A score of predictions, for many models at once."""
+
     function: Callable[..., np.ndarray]
-    response: Literal["mean", "label", "probability", "ranking"]
-    """What it reads. A ranking is of the last class when there are two, else of each class."""
+    response: Response
     positive: Literal["one", "rare"] | None = None
     """For a metric of two classes only: whether it looks at the label 1, or at the rarer class."""
     from_squares: Callable[..., np.ndarray] | None = None
     """The same score from the mean squared error and the variance of y."""
     greater_is_better: bool = True
+    y_power: int = 0
+    """The power of y's unit that the score has."""
 
 
 def _mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     return values.mean(axis=-1) if weights is None else values @ weights / weights.sum()
 
 
-def _explained(error: np.ndarray, null_error: Any) -> np.ndarray:
+def _explained(error: np.ndarray, null_error: np.ndarray) -> np.ndarray:
     # As in scikit-learn, a constant y scores 1 if it is predicted exactly and 0 if not.
     if np.all(is_varied := null_error > 0):
         return 1 - error / null_error
@@ -39,65 +44,67 @@ def _explained(error: np.ndarray, null_error: Any) -> np.ndarray:
 
 
 def _by_deviance(
-    family: Family,
+    family: GLMFamily,
     score: Callable[..., np.ndarray],
     y: np.ndarray,
     values: np.ndarray,
-    weights: Any,
+    weights: Weights,
 ) -> np.ndarray:
-    null_error = _mean(family.row_deviances(y, _mean(y, weights)), weights)
-    return score(_mean(family.row_deviances(y, values), weights), null_error)
+    null_error = _mean(family.unit_deviance(y, _mean(y, weights)), weights)
+    return score(_mean(family.unit_deviance(y, values), weights), null_error)
 
 
-def _negated(error: np.ndarray, _: Any) -> np.ndarray:
+def _negated(error: np.ndarray, _: np.ndarray) -> np.ndarray:
     return -error
 
 
-def _negated_root(error: np.ndarray, _: Any) -> np.ndarray:
+def _negated_root(error: np.ndarray, _: np.ndarray) -> np.ndarray:
     return -np.sqrt(error)
 
 
-def _squares(score: Callable[..., np.ndarray]) -> Metric:
-    return Metric(partial(_by_deviance, GAUSSIAN, score), "mean", from_squares=score)
+def _squares(score: Callable[..., np.ndarray], y_power: int = 0) -> Metric:
+    return Metric(
+        partial(_by_deviance, GAUSSIAN, score), "mean", from_squares=score, y_power=y_power
+    )
 
 
-def _absolute_error(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _absolute_error(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     return -_mean(np.abs(values - y), weights)
 
 
-def _percentage_error(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _percentage_error(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     return -_mean(np.abs(values - y) / np.maximum(np.abs(y), np.finfo(float).eps), weights)
 
 
 def _of_logs(
-    score: Callable[..., np.ndarray], y: np.ndarray, values: np.ndarray, weights: Any
+    score: Callable[..., np.ndarray], y: np.ndarray, values: np.ndarray, weights: Weights
 ) -> np.ndarray:
     return _by_deviance(GAUSSIAN, score, np.log1p(y), np.log1p(values), weights)
 
 
-def _accuracy(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _accuracy(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     return _mean(values == y, weights)
 
 
-def _balanced_accuracy(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _balanced_accuracy(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     shares = (1 if weights is None else weights) / np.bincount(y, weights)[y]
     return _mean(values == y, shares)
 
 
-def _ratio(part: np.ndarray, whole: Any) -> np.ndarray:
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """As in scikit-learn, 0/0 is 0."""
     return part / np.maximum(whole, np.finfo(float).tiny)
 
 
-def _precision(positive: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _precision(positive: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     return _ratio(_mean(values & positive, weights), _mean(values, weights))
 
 
-def _recall(positive: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _recall(positive: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     return _ratio(_mean(values & positive, weights), _mean(positive, weights))
 
 
-def _f1(positive: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _f1(positive: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     claimed = _mean(values, weights) + _mean(positive, weights)
     return _ratio(2 * _mean(values & positive, weights), claimed)
 
@@ -108,18 +115,18 @@ def _by_class(y: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return y == labels, values == labels
 
 
-def _macro_f1(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _macro_f1(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     true, predicted = _by_class(y, values)
     n_classes = np.count_nonzero((true | predicted).any(axis=2), axis=0)
     return _f1(true, predicted, weights).sum(axis=0) / n_classes
 
 
-def _weighted_f1(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _weighted_f1(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     true, predicted = _by_class(y, values)
     return (_f1(true, predicted, weights) * _mean(true, weights)).sum(axis=0)
 
 
-def _matthews(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _matthews(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     true, predicted = (_mean(rows, weights) for rows in _by_class(y, values))
     covariance = _accuracy(y, values, weights) - (true * predicted).sum(axis=0)
     variances = (1 - (true**2).sum(axis=0)) * (1 - (predicted**2).sum(axis=0))
@@ -127,24 +134,27 @@ def _matthews(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
     return np.where(is_varied, covariance / np.sqrt(variances), 0.0)
 
 
-def _log_loss(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
-    return -_mean(BINOMIAL.row_deviances(y, values), weights) / 2
+def _log_loss(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
+    return (
+        -_mean(BINOMIAL.unit_deviance(np.ones(len(y)), values[..., np.arange(len(y)), y]), weights)
+        / 2
+    )
 
 
-def _brier(positive: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _brier(positive: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     return -_mean((values - positive) ** 2, weights)
 
 
-def _one_vs_rest_auc(y: np.ndarray, values: np.ndarray, weights: Any) -> np.ndarray:
+def _one_vs_rest_auc(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
     areas = [ranking.roc_auc(y == label, values[..., label], weights) for label in np.unique(y)]
     return np.mean(areas, axis=0)
 
 
 METRICS = {
     "r2": _squares(_explained),
-    "neg_mean_squared_error": _squares(_negated),
-    "neg_root_mean_squared_error": _squares(_negated_root),
-    "neg_mean_absolute_error": Metric(_absolute_error, "mean"),
+    "neg_mean_squared_error": _squares(_negated, 2),
+    "neg_root_mean_squared_error": _squares(_negated_root, 1),
+    "neg_mean_absolute_error": Metric(_absolute_error, "mean", y_power=1),
     "neg_mean_absolute_percentage_error": Metric(_percentage_error, "mean"),
     "neg_mean_squared_log_error": Metric(partial(_of_logs, _negated), "mean"),
     "neg_root_mean_squared_log_error": Metric(partial(_of_logs, _negated_root), "mean"),

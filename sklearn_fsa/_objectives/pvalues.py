@@ -1,15 +1,17 @@
 """Tests of one term, as log p-values that do not underflow."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
 
 _SMALLEST = 1e-280
+"""Below this, SciPy's p-values near underflow, and a continued fraction takes over."""
 _N_TERMS = 60
 
 
-def log_f_test(reduced_rss: Any, rss: Any, term_df: Any, residual_df: Any) -> np.ndarray:
+def log_f_test(
+    reduced_rss: np.ndarray, rss: np.ndarray, term_df: np.ndarray | int, residual_df: np.ndarray
+) -> np.ndarray:
+    """The F test of a least-squares model against the same one without a term."""
     a, b, x = np.broadcast_arrays(residual_df / 2, term_df / 2, np.minimum(rss / reduced_rss, 1))
     pvalue = special.betainc(a, b, x)
     log_pvalue = np.log(np.maximum(pvalue, _SMALLEST))
@@ -26,7 +28,8 @@ def log_f_test(reduced_rss: Any, rss: Any, term_df: Any, residual_df: Any) -> np
     return log_pvalue
 
 
-def log_likelihood_ratio_test(deviance_drop: Any, term_df: Any) -> np.ndarray:
+def log_likelihood_ratio_test(deviance_drop: np.ndarray, term_df: np.ndarray) -> np.ndarray:
+    """The chi-square test of what a term takes off the deviance."""
     a, x = np.broadcast_arrays(term_df / 2, np.maximum(deviance_drop, 0) / 2)
     pvalue = special.gammaincc(a, x)
     log_pvalue = np.log(np.maximum(pvalue, _SMALLEST))

@@ -12,6 +12,8 @@ from distributed import KilledWorker
 
 
 class Cluster:
+    """Runs tasks on the workers of a Dask cluster."""
+
     def __init__(self, backend: Any, shared: Any, n_workers: int) -> None:
         self._backend = backend
         self._n_workers = n_workers

@@ -25,6 +25,6 @@ class BatchCache(Generic[Key, Value]):
         """Each key's value, or `default` where none was computed."""
         cells = {key: self._cell(key) for key in keys}
         if missing := [key for key, cell in cells.items() if not cell]:
-            for key, value in zip(missing, self._compute(missing), strict=False):
+            for key, value in zip(missing, list(self._compute(missing)), strict=False):
                 cells[key].append(value)
         return [cells[key][0] if cells[key] else default for key in keys]

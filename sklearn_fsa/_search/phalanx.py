@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from .._data.subsets import Subset
+from .._objectives.pooled import Chance
 from .kernel import swap_search
 
 Partition: TypeAlias = tuple[Subset, ...]
@@ -17,9 +18,10 @@ Partition: TypeAlias = tuple[Subset, ...]
 Pair: TypeAlias = tuple[Subset, Subset]
 
 _TIE = 1e-10
+"""Gains and ratios that agree to this share are tied."""
 
 
-class GroupScorer(Protocol):
+class Gains(Protocol):
     """Gives gains, with NaN for a model that failed."""
 
     def alone(self, groups: Sequence[Subset]) -> np.ndarray:
@@ -32,13 +34,6 @@ class GroupScorer(Protocol):
         """e(ij): of the mean of the two groups' separate probabilities."""
 
 
-class Chance(NamedTuple):
-    """The gains of random rankings."""
-
-    median: float
-    critical: float
-
-
 class Stages(NamedTuple):
     """The groups that each step leaves. All are empty if none beats chance."""
 
@@ -48,23 +43,22 @@ class Stages(NamedTuple):
 
 
 def form_phalanxes(
-    groups: Partition, scorer: GroupScorer, chance: Chance, merge_threshold: float
+    groups: Partition, gains: Gains, chance: Chance, merge_threshold: float
 ) -> Stages:
-    filtered = _screen(groups, scorer, chance, tries_joining=True)
-    merged = swap_search([filtered], Merges(merge_threshold), scorer)[0][-1]
-    return Stages(filtered, merged, _screen(merged, scorer, chance, tries_joining=False) or merged)
+    """Run the three steps on these groups."""
+    filtered = _screen(groups, gains, chance, tries_joining=True)
+    merged = swap_search([filtered], Merges(merge_threshold), gains)[0][-1]
+    return Stages(filtered, merged, _screen(merged, gains, chance, tries_joining=False) or merged)
 
 
-def _screen(
-    groups: Partition, scorer: GroupScorer, chance: Chance, *, tries_joining: bool
-) -> Partition:
+def _screen(groups: Partition, gains: Gains, chance: Chance, *, tries_joining: bool) -> Partition:
     """Keep the groups that beat chance alone, or by what they add to another."""
     if not groups:
         return groups
-    alone, pairs = scorer.alone(groups), list(combinations(groups, 2))
-    paired = scorer.averaged(pairs)
+    alone, pairs = gains.alone(groups), list(combinations(groups, 2))
+    paired = gains.averaged(pairs)
     if tries_joining:
-        paired = np.fmax(paired, scorer.joined(pairs))
+        paired = np.fmax(paired, gains.joined(pairs))
     first, second = np.triu_indices(len(groups), 1)
     best = alone.copy()
     np.fmax.at(best, first, chance.median + paired - alone[second])
@@ -79,13 +73,14 @@ class Merges:
     def __init__(self, threshold: float) -> None:
         self.threshold = threshold
 
-    def best_moves(self, states: list[Partition], scorer: GroupScorer) -> list[Partition | None]:
-        return [self._best_move(groups, scorer) for groups in states]
+    def best_moves(self, states: list[Partition], gains: Gains) -> list[Partition | None]:
+        """For each partition, the one after its best merge, or None if none is good enough."""
+        return [self._best_move(groups, gains) for groups in states]
 
-    def _best_move(self, groups: Partition, scorer: GroupScorer) -> Partition | None:
+    def _best_move(self, groups: Partition, gains: Gains) -> Partition | None:
         if not (pairs := list(combinations(groups, 2))):
             return None
-        ratios = _ratios(scorer.averaged(pairs), scorer.joined(pairs))
+        ratios = _ratios(gains.averaged(pairs), gains.joined(pairs))
         if ratios.min() >= self.threshold - _TIE:
             return None
         pair = pairs[np.argmax(ratios <= ratios.min() + _TIE)]
@@ -93,6 +88,7 @@ class Merges:
 
 
 def union(groups: Sequence[Subset]) -> Subset:
+    """The units of all these groups."""
     return tuple(sorted(unit for group in groups for unit in group))
 
 

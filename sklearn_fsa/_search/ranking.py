@@ -1,13 +1,25 @@
 """The order of subsets: by loss, then the smaller, then the one with earlier units."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
-
 import numpy as np
 
 from .._data.subsets import Members, sizes_of
+from .._objectives.base import Note, Tolerance
 
-Tolerance: TypeAlias = Callable[[Any], Any]
+
+def eligible_loss(scores: np.ndarray, *, allows_redundant: bool = False) -> np.ndarray:
+    """The losses, with inf for subsets that failed or, unless that is allowed, are redundant."""
+    is_redundant = (scores["note"] == Note.REDUNDANT) & (not allows_redundant)
+    return np.where(np.isnan(scores["loss"]) | is_redundant, np.inf, scores["loss"])
+
+
+def rank_found(
+    members: Members, scores: np.ndarray, is_allowed: np.ndarray, tolerance: Tolerance
+) -> np.ndarray:
+    """The places of the allowed subsets, best first. Redundant ones count if there is no other."""
+    loss = np.where(is_allowed, eligible_loss(scores), np.inf)
+    if not (loss < np.inf).any():
+        loss = np.where(is_allowed, eligible_loss(scores, allows_redundant=True), np.inf)
+    return best_first(members, loss, tolerance)
 
 
 def best_first(members: Members, loss: np.ndarray, tolerance: Tolerance) -> np.ndarray:

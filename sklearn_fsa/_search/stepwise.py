@@ -3,37 +3,46 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from .._data.scope import Scope
 from .._data.subsets import Space, Subset, pack
-from .._engines.base import Note
-from .._objectives.cross_validation import HeldOut
+from .._objectives.base import Note, new_scores
+from .evaluator import Evaluator
 from .exchanges import Exchanges
 from .kernel import swap_search
-from .scorer import Scorer
+from .ranking import rank_found
+from .result import SearchResult
+
+_RUN = 8
+"""The models of a path that are scored together."""
+_GRACE = 0.3
+"""Seconds past `max_time` in which the path may still be scored."""
 
 _MOVES = {
-    "forward": {"add": True},
-    "backward": {"drop": True},
-    "replace": {"swap": True},
-    "both": {"add": True, "drop": True},
-    "all": {"add": True, "drop": True, "swap": True},
+    "forward": (True, False, False),
+    "backward": (False, True, False),
+    "replace": (False, False, True),
+    "both": (True, True, False),
+    "all": (True, True, True),
 }
+"""Whether each direction adds, drops and swaps."""
 
 
 class Strategy(NamedTuple):
+    """Which kinds of move a stretch of the path may make."""
+
     direction: str
     is_linear: bool
     """Whether it leaves the smooths as they are."""
 
 
-def read_strategies(strategy: Any) -> list[Strategy]:
+def read_strategies(strategy: object) -> list[Strategy]:
     """The linear strategies, and then the others."""
-    names = list(strategy) if isinstance(strategy, list | tuple) else [strategy]
-    if not names or any(str(name).removesuffix(".linear") not in _MOVES for name in names):
+    names = list(map(str, strategy if isinstance(strategy, list | tuple) else [strategy]))
+    if not names or any(name.removesuffix(".linear") not in _MOVES for name in names):
         raise ValueError(
             f"strategy must be one or several of {', '.join(map(repr, _MOVES))}, each with an "
             f"optional '.linear'. Got {strategy!r}."
@@ -42,26 +51,13 @@ def read_strategies(strategy: Any) -> list[Strategy]:
     return sorted(found, key=lambda each: not each.is_linear)
 
 
-class Relations(NamedTuple):
-    """What a scope says of its candidates, as arrays."""
-
-    parameters: np.ndarray
-    is_smooth: np.ndarray
-    needs: np.ndarray
-    covers: np.ndarray
-
-    @classmethod
-    def of(cls, scope: Scope) -> "Relations":
-        parameters = np.array([entry.parameter for entry in scope.candidates], dtype=np.intp)
-        is_smooth = np.array([entry.term.is_smooth for entry in scope.candidates], dtype=bool)
-        return cls(parameters, is_smooth, scope.needs(), scope.covers())
-
-
 @dataclass(frozen=True, kw_only=True)
 class Steps(Exchanges):
-    """The exchanges among the `movable` units that keep the hierarchy."""
+    """The exchanges among the `movable` units, each within one predictor."""
 
-    relations: Relations
+    predictors: np.ndarray
+    covers: Sequence[tuple[int, int]]
+    """As in `TermSet`."""
     movable: np.ndarray
     must_drop: bool = False
     drops_earliest: bool = False
@@ -70,64 +66,107 @@ class Steps(Exchanges):
         allowed, units = super().allowed(subset), np.array(subset, dtype=np.intp)
         if self.must_drop:
             allowed[-1] = allowed[:, :-1] = False
-        rows = np.full(self.space.n_units, -1)
-        rows[units] = np.arange(len(units))
-        is_in, (higher, lower) = rows >= 0, self.relations.needs.T
-        may_enter, may_leave = self.movable.copy(), self.movable.copy()
-        may_enter[higher[~is_in[lower]]] = False
-        may_leave[lower[is_in[higher]]] = False
+        may_leave = self.movable.copy()
         if allowed[-1, -1]:
-            # Dropping the straight part of a smooth gains nothing, and would bar its interactions.
-            smooth, straight = self.relations.covers.T
-            may_leave[straight[is_in[smooth]]] = False
-        allowed[:, :-1] &= may_enter
+            # Dropping the linear part of a smooth gains nothing, and would bar its interactions.
+            may_leave[[linear for smooth, linear in self.covers if smooth in subset]] = False
+        allowed[:, :-1] &= self.movable
         allowed[:-1] &= may_leave[units, None]
         if self.swap:
-            parameters = self.relations.parameters
-            allowed[:-1, :-1] &= parameters[units, None] == parameters
-            allowed[rows[lower[is_in[lower]]], higher[is_in[lower]]] = False
+            allowed[:-1, :-1] &= self.predictors[units, None] == self.predictors
         return allowed
 
-    def best_moves(self, states: list[Subset], scorer: Scorer) -> list[Subset | None]:
+    def best_moves(self, states: list[Subset], evaluator: Evaluator) -> list[Subset | None]:
         [subset] = states
-        if scorer.monitor.stopped and (subset or not self.space.low):
+        if evaluator.monitor.stopped and (subset or not self.space.low):
             return [None]
         moves = self
         if self.drop and not self.add and len(subset) > self.space.low:
             # The whole scope may repeat itself, and then no single drop need make it eligible.
-            is_sound = _is_sound(subset, scorer)
-            is_held_out = isinstance(scorer.engine.problem.scoring, HeldOut)
+            is_sound = _is_sound(subset, evaluator)
+            is_held_out = evaluator.engine.objective.n_folds > 0
             moves = replace(self, must_drop=not is_sound, drops_earliest=is_sound and is_held_out)
         if not moves.allowed(subset).ravel()[:-1].any():
             return [None]
-        [move] = Exchanges.best_moves(moves, states, scorer)
-        if move is not None and subset and scorer.monitor.stopped:
+        [move] = Exchanges.best_moves(moves, states, evaluator)
+        if move is not None and subset and evaluator.monitor.stopped:
             # A move that there was no time to score is made only to leave the empty model.
-            return [move if scorer.losses([move])[0] < np.inf else None]
+            return [move if evaluator.losses([move])[0] < np.inf else None]
         return [move]
 
     def _precedence(self, rival: Subset) -> Subset:
-        """Ties are common under a scorer. Break them as `SequentialFeatureSelector` does."""
+        """Ties are common under a evaluator. Break them as `SequentialFeatureSelector` does."""
         return tuple(-unit for unit in rival) if self.drops_earliest else rival
 
 
-def _is_sound(subset: Subset, scorer: Scorer) -> bool:
-    [record] = scorer.scores([subset])
+def _is_sound(subset: Subset, evaluator: Evaluator) -> bool:
+    [record] = evaluator.scores([subset])
     return bool(np.isfinite(record["loss"]) and record["note"] != Note.REDUNDANT)
 
 
-class StepwiseSearch:
+@dataclass(frozen=True)
+class StepwiseResult(SearchResult):
+    """The subsets are those of the path that have an allowed size."""
+
+    path: list[Subset]
+    path_scores: np.ndarray
+
+
+def stepwise_search(
+    space: Space, evaluator: Evaluator, strategies: Sequence[Strategy], *, keep_order: bool
+) -> StepwiseResult:
+    """Follow one path, and rank its models. If time ran out before any size, keep the last."""
+    path = _Path(space, evaluator, keep_order=keep_order).run(strategies)
+    scores, members = score_path(path, evaluator), pack(path)
+    is_allowed = space.contains(members)
+    if not is_allowed.any() and evaluator.monitor.stopped:
+        is_allowed[-1] = True
+    elif not is_allowed.any() and not evaluator.failures.n_failed:
+        raise ValueError(
+            "No model of an allowed size is within reach, since a '.linear' strategy moves no "
+            "smooth. Add a strategy without '.linear', or change n_features_to_select."
+        )
+    order = rank_found(members, scores, is_allowed, evaluator.engine.tolerance)
+    subsets = [path[place] for place in order]
+    return StepwiseResult(subsets, scores[order], evaluator.failures, path, scores)
+
+
+def score_path(path: list[Subset], evaluator: Evaluator) -> np.ndarray:
+    """Each model's record. An estimator that cannot fit the empty start has not failed."""
+    if evaluator.engine.is_cheap:
+        return _score_from_the_end(path, evaluator)
+    if path[0]:
+        return evaluator.final_scores(path)
+    start = evaluator.engine.evaluate(pack(path[:1]))
+    return np.append(start, evaluator.final_scores(path[1:])) if path[1:] else start
+
+
+def _score_from_the_end(path: list[Subset], evaluator: Evaluator) -> np.ndarray:
+    """In runs, since a batch costs as much as its widest model. The early ones may miss out."""
+    scores, monitor = new_scores(len(path)), evaluator.monitor
+    for end in range(len(path), 0, -_RUN):
+        run = slice(max(end - _RUN, 0), end)
+        scores[run] = evaluator.final_scores(path[run])
+        if run.start and monitor.remaining < -_GRACE and monitor.must_stop():
+            break
+    return scores
+
+
+class _Path:
     """One path through the models of a scope."""
 
-    def __init__(self, scope: Scope, space: Space, scorer: Scorer, *, keep_order: bool) -> None:
-        self._relations, self._space, self._scorer = Relations.of(scope), space, scorer
+    def __init__(self, space: Space, evaluator: Evaluator, *, keep_order: bool) -> None:
+        self._space, self._evaluator, terms = space, evaluator, evaluator.engine.problem.terms
+        self._predictors = terms.predictors[terms.candidates]
+        self._is_smooth = terms.is_smooth[terms.candidates]
+        self._steps = partial(Steps, predictors=self._predictors, covers=terms.covers)
         self._keeps_order = keep_order
         self._path: list[Subset] = []
 
     def run(self, strategies: Sequence[Strategy]) -> list[Subset]:
         """Return the subsets passed, from the start on."""
         space, is_backward = self._space, all(s.direction == "backward" for s in strategies)
-        if not self._relations.is_smooth.any():
+        if not self._is_smooth.any():
             strategies = [Strategy(s.direction, False) for s in strategies]
         self._path = [self._whole_scope() if is_backward else ()]
         opening = closing = strategies
@@ -153,7 +192,10 @@ class StepwiseSearch:
 
     def _whole_scope(self) -> Subset:
         whole = tuple(range(self._space.n_units))
-        if self._scorer.scores([whole])["loss"][0] == np.inf and not self._scorer.monitor.stopped:
+        if (
+            self._evaluator.scores([whole])["loss"][0] == np.inf
+            and not self._evaluator.monitor.stopped
+        ):
             raise ValueError(
                 "strategy='backward' starts from the model with every term, which fits some or all "
                 "of the rows exactly and has no score. Use strategy='both', or offer fewer terms."
@@ -164,8 +206,8 @@ class StepwiseSearch:
         """Make the best moves towards an allowed size, whether or not they improve the score."""
         size = self._space.high if is_backward else self._space.low
         exact = replace(self._space, low=min(size, self._space.low), high=size)
-        movable = ~(self._relations.is_smooth & is_linear)
-        self._follow(Steps(exact, drop=is_backward, relations=self._relations, movable=movable))
+        movable = ~(self._is_smooth & is_linear)
+        self._follow(self._steps(exact, drop=is_backward, movable=movable))
 
     def _cycle(self, strategies: Sequence[Strategy], space: Space) -> None:
         """Give each strategy its turns until none of them moves."""
@@ -179,16 +221,13 @@ class StepwiseSearch:
                     ends[number] = self._follow(steps)
 
     def _turns(self, strategy: Strategy, space: Space) -> list[Steps]:
-        relations = self._relations
-        masks = [~(relations.is_smooth & strategy.is_linear)]
+        masks = [~(self._is_smooth & strategy.is_linear)]
         if self._keeps_order:
-            order = np.unique(relations.parameters)[
-                :: -1 if strategy.direction == "backward" else 1
-            ]
-            masks = [masks[0] & (relations.parameters == parameter) for parameter in order]
+            order = np.unique(self._predictors)[:: -1 if strategy.direction == "backward" else 1]
+            masks = [masks[0] & (self._predictors == parameter) for parameter in order]
         moves = _MOVES[strategy.direction]
-        return [Steps(space, relations=relations, movable=m, **moves) for m in masks if m.any()]
+        return [self._steps(space, *moves, movable=m) for m in masks if m.any()]
 
     def _follow(self, steps: Steps) -> Subset:
-        self._path += swap_search(self._path[-1:], steps, self._scorer)[0][1:]
+        self._path += swap_search(self._path[-1:], steps, self._evaluator)[0][1:]
         return self._path[-1]

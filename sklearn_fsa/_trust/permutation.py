@@ -95,6 +95,6 @@ def permutation_test(
     shuffle, fate = choose_shuffle(selection, fitted), "count as doing as well as the data"
     found = repeat(shuffle, attrgetter("best_score_"), seeds[1:], n_jobs, verbose, fate)
     score, scores = fitted.best_score_, np.array(found, dtype=float)
-    shortfall = score - scores if fitted._greater_is_better else scores - score
+    shortfall = score - scores if fitted.greater_is_better_ else scores - score
     n_worse = int(np.count_nonzero(shortfall > 1e-10 * abs(score)))
     return PermutationTest(score, scores, (1 + n_permutations - n_worse) / (1 + n_permutations))

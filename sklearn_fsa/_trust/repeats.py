@@ -84,6 +84,7 @@ class Outcome(NamedTuple):
 
 
 def draw_seeds(random_state: Any, count: int) -> np.ndarray:
+    """One seed for each repeat."""
     return check_random_state(random_state).randint(2**31 - 1, size=count)
 
 

@@ -20,7 +20,7 @@ _LEAST_STRATUM = 4
 
 def choose_shuffle(selection: Selection, fitted: Any) -> Callable[[np.random.Generator], Selection]:
     """`fitted` is the selector, which knows its fixed terms once it has seen the data."""
-    rows, fixed = selection.rows, fitted._encoder.terms(())
+    rows, fixed = selection.rows, fitted.term_set_.encoder(())
     keys = [rows.has_target(), *([] if rows.groups is None else [rows.groups])]
     values = pd.DataFrame(dense(take_columns(selection.table, fixed.inputs)))
     strata = _number([*keys, *values.to_numpy().T])

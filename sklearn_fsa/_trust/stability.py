@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -145,9 +146,8 @@ def _halve(selection: Selection, blocks: _Blocks, rng: np.random.Generator) -> S
 
 def _read_choice(fitted: Any) -> tuple[list[str], tuple[str, ...]]:
     """The units on offer, and those chosen."""
-    units = fitted._encoder.units
-    offered = units.names[: units.n_candidates]
+    terms = fitted.term_set_
     if hasattr(fitted, "best_features_"):
-        return offered, fitted.best_features_
-    is_chosen = [fitted.support_[columns[0]] for columns in units.inputs]
-    return offered, tuple(name for name, flag in zip(offered, is_chosen, strict=True) if flag)
+        return terms.unit_names, fitted.best_features_
+    is_chosen = [fitted.support_[columns[0]] for columns in terms.variables.members]
+    return terms.unit_names, tuple(compress(terms.unit_names, is_chosen))

@@ -14,6 +14,8 @@ MAIN, ACCENT, MUTED, FAINT = "#2b6a99", "#d9622b", "#8f9aa3", "#e4e8eb"
 
 
 class Display(ABC):
+    """A plot that keeps its data, its axes and its figure."""
+
     ax_: Any
     figure_: Any
 
@@ -93,6 +95,7 @@ def score_labels(scores: np.ndarray) -> list[str]:
 
 
 def fitted_attribute(estimator: Any, name: str, display: type, needs: str) -> Any:
+    """The attribute that a display draws, or an error that says what the display needs."""
     if isinstance(estimator, BaseEstimator):
         check_is_fitted(estimator)
     if not hasattr(estimator, name):

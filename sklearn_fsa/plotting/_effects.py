@@ -90,4 +90,5 @@ def draw_curves(ax: Any, effect: pd.Series) -> None:
 
 
 def value_label(value: Any) -> str:
+    """A number to three digits, or a level cut to fit a legend."""
     return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else label(value, 24)

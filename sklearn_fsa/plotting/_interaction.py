@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.table import read_table
-from .._data.units import as_list, find_column
+from .._terms.variables import as_list, find_column
 from ._base import Display, fitted_attribute, label
 from ._effects import FINE, draw_curves, evaluate, value_label, values_of
 
@@ -67,7 +67,7 @@ class InteractionDisplay(Display):
         -------
         InteractionDisplay
         """
-        schema = fitted_attribute(selector, "_encoder", cls, "a selector").schema
+        schema = fitted_attribute(selector, "term_set_", cls, "a selector").coding.schema
         table = read_table(selector, X, reset=False)
         if features is None:
             values = {c: values_of(table, schema, c, FINE) for c in _interacting(selector)}
@@ -106,14 +106,14 @@ class InteractionDisplay(Display):
 
 
 def _interacting(selector: Any) -> list[int]:
-    if not getattr(selector, "interactions", False):
+    terms = selector.term_set_
+    if not terms.multiplies:
         return []
-    units = selector._encoder.units
-    return units.columns_of(units.names.index(name) for name in selector.best_features_)
+    return terms.columns_of(tuple(map(terms.unit_names.index, selector.best_features_)))
 
 
 def _response(selector: Any, target: Any) -> tuple[Callable[[Any], Any], str]:
-    options = {"offset": 0.0} if getattr(selector, "_has_offset", False) else {}
+    options = {"offset": 0.0} if hasattr(selector, "model_") and selector.model_.has_offset else {}
     if not hasattr(selector, "classes_"):
         return lambda X: selector.predict(X, **options), "prediction"
     classes = selector.classes_.tolist()

@@ -121,7 +121,7 @@ class ResidualsDisplay(Display):
 
 def _title(selector: Any, row: int) -> str:
     result = selector.results_.iloc[row]
-    features = (" : " if selector._interacts else ", ").join(result["features"])
+    features = (" : " if selector.term_set_.multiplies else ", ").join(result["features"])
     return f"{row + 1}. {result.get('formula', features) or '(none)'}"
 
 
@@ -134,14 +134,13 @@ def _residuals(model: Any, table: Table, rows: Rows, random_state: Any) -> tuple
     X, y, offset = take_rows(table, used), rows[used].y, rows[used].offset
     inner, kind = getattr(model, "estimator_", model), "quantile residual"
     if hasattr(inner, "quantile_residuals"):
-        given = X if inner is model else model._terms.for_estimator(X)
+        given = X if inner is model else model.model_.columns(X)
         fitted = model.predict(X, offset)
         residual = inner.quantile_residuals(given, y, random_state, offset)
     else:
         family, y, fitted = _means(model, X, y, offset)
         kind = "residual" if family == GAUSSIAN else "deviance residual"
-        mean = np.column_stack([1 - fitted, fitted]) if family.has_classes else fitted
-        residual = np.sign(y - fitted) * np.sqrt(np.maximum(family.row_deviances(y, mean), 0))
+        residual = np.sign(y - fitted) * np.sqrt(np.maximum(family.unit_deviance(y, fitted), 0))
     return kind, pd.DataFrame({"fitted": fitted, "residual": residual}, index=used)
 
 

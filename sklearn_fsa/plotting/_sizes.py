@@ -52,8 +52,8 @@ class ScoreBySizeDisplay(Display):
         scoring = fitted_attribute(selector, "scoring_", cls, "a selector")
         reported = fitted_attribute(selector, "results_", cls, "a selector with results_")
         results = reported[["size", "score"]].copy()
-        if selector._n_folds > 1:
-            results["error"] = reported["score_std"] / np.sqrt(selector._n_folds - 1)
+        if selector.n_folds_ > 1:
+            results["error"] = reported["score_std"] / np.sqrt(selector.n_folds_ - 1)
         return cls(results, scoring).plot(ax)
 
     def _draw(self, ax: Any) -> None:

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._data.formula_terms import inputs_of
 from .._data.table import Table, listing, read_table
 from ._base import FAINT, Display, fitted_attribute, label
 from ._effects import FINE, draw_curves, evaluate, values_of
@@ -62,7 +61,7 @@ class TermEffectsDisplay(Display):
         fitted_attribute(model, "n_features_in_", cls, "a GAMLSSRegressor, or a selector of one")
         table = read_table(model, X, reset=False)
         if hasattr(model, "results_") and hasattr(model, "estimator_"):
-            model, table = model.estimator_, model._terms.for_estimator(table)
+            model, table = model.estimator_, model.model_.columns(table)
         terms = fitted_attribute(model, "term_df_", cls, "a GAMLSSRegressor, or a selector of one")
         if parameter not in (None, *terms):
             raise ValueError(f"parameter must be one of {listing(terms)}, not {parameter!r}.")
@@ -88,8 +87,8 @@ class TermEffectsDisplay(Display):
 
 
 def _effect(model: Any, table: Table, parameter: str, term: str) -> pd.Series:
-    schema = model._coding.schema
-    inputs = inputs_of(b.term for b in model._predictors[parameter].blocks if b.term.name == term)
+    terms = model.term_set_
+    schema, inputs = terms.coding.schema, terms.encode([terms.names.index(term)]).inputs
     values = {column: values_of(table, schema, column, FINE) for column in inputs}
     shown = sorted(inputs, key=lambda column: not _is_fine(pd.Index(values[column])))[:2]
     predict = partial(model.predict_terms, parameter=parameter)

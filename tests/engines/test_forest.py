@@ -8,14 +8,14 @@ from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_fsa._data.design import Design
 from sklearn_fsa._data.rows import Rows
 from sklearn_fsa._data.subsets import pack
-from sklearn_fsa._engines.base import Problem
-from sklearn_fsa._engines.forest.bags import draw_bags
-from sklearn_fsa._engines.forest.engine import CompiledForest, RefittedForest
+from sklearn_fsa._engines.forest.engine import ForestEngine, OutOfBagEngine
 from sklearn_fsa._engines.forest.rules import is_reproduced
-from sklearn_fsa._objectives.cross_validation import HeldOut
+from sklearn_fsa._models.bags import draw_bags
+from sklearn_fsa._problem.problem import Problem
+from sklearn_fsa._problem.ranking import read_ranking
+from sklearn_fsa._problem.request import Request
 from sklearn_fsa.metrics import average_hit_rate
 
 from ..versions import IS_OLD_SKLEARN
@@ -29,14 +29,17 @@ def simulate(rate, n_rows=400, seed=0):
     return X, (signal > np.quantile(signal, 1 - rate)).astype(int)
 
 
-def problem(forest, X, y, weights=None, folds=(), positive=1):
-    columns = np.arange(X.shape[1])
-    design = Design(X, columns, np.ones_like(columns), columns[:0])
-    return Problem(forest, design, Rows(y, weights), HeldOut("ahr", list(folds), positive=positive))
+def problem(forest, X, y, weights=None, folds=None, positive=1):
+    data = Request(forest).dataset(X, Rows(y, weights))
+    return Problem.of(data, read_ranking(data, "ahr", folds, positive))
+
+
+def held_out(engine, members):
+    return engine.objective.probabilities(engine, members)
 
 
 def votes(engine, forest, X, y, **options):
-    return engine(problem(forest, X, y, **options)).held_out(pack([range(X.shape[1])]))[0]
+    return held_out(engine(problem(forest, X, y, **options)), pack([range(X.shape[1])]))[0]
 
 
 def assert_same_mean(ours, theirs):
@@ -51,7 +54,7 @@ def test_mean_out_of_bag_score_is_scikit_learns(rate):
     ours, theirs = [], []
     for seed in range(20):
         forest = RandomForestClassifier(60, oob_score=True, random_state=seed)
-        ours.append(average_hit_rate(y, votes(CompiledForest, forest, X, y)))
+        ours.append(average_hit_rate(y, votes(ForestEngine, forest, X, y)))
         theirs.append(average_hit_rate(y, forest.fit(X, y).oob_decision_function_[:, 1]))
     assert_same_mean(ours, theirs)
 
@@ -78,12 +81,12 @@ def test_each_tree_is_scikit_learns_on_the_same_bag(settings, n_columns, kind, r
             pytest.skip("older trees place missing values a little differently")
         X[::13, -1] = X[3, 0] = np.nan
     forest = RandomForestClassifier(4, max_features=None, random_state=0, **settings)
-    engine = CompiledForest(problem(forest, X, y))
+    engine = ForestEngine(problem(forest, X, y))
     (bags,) = draw_bags(forest, Rows(y), np.arange(len(y)), np.random.default_rng(engine._seed))
     trees = [DecisionTreeClassifier(**settings).fit(X, y, sample_weight=bag) for bag in bags]
     shares = np.array([tree.predict_proba(X)[:, 1] for tree in trees])
     expected = np.ma.array(shares, mask=bags > 0).mean(axis=0).filled(y.mean())
-    assert_allclose(engine.held_out(pack([range(n_columns)]))[0], expected, atol=1e-12)
+    assert_allclose(held_out(engine, pack([range(n_columns)]))[0], expected, atol=1e-12)
 
 
 @pytest.mark.slow
@@ -109,7 +112,7 @@ def test_each_rows_vote_has_scikit_learns_mean(settings, weighted):
     forest.fit(X[train], y[train], None if weights is None else weights[train])
     theirs = np.array([tree.predict_proba(X[test])[:, 1] for tree in forest.estimators_])
     large = clone(forest).set_params(n_estimators=6000)
-    ours = votes(CompiledForest, large, X, y, weights=weights, folds=[(train, test)])[test]
+    ours = votes(ForestEngine, large, X, y, weights=weights, folds=[(train, test)])[test]
     # Pooled over the rows, since one row's spread is badly estimated where its vote is near 0.
     assert np.mean((ours - theirs.mean(axis=0)) ** 2) < 3 * theirs.var(axis=0).mean() / 300
 
@@ -117,11 +120,11 @@ def test_each_rows_vote_has_scikit_learns_mean(settings, weighted):
 def test_votes_do_not_depend_on_the_batch_the_labels_or_sparsity():
     X, y = simulate(0.1)
     forest, subsets = RandomForestClassifier(200, random_state=0), [(0,), (1, 2), (0, 2, 3, 4)]
-    engine = CompiledForest(problem(forest, X, y))
-    together = engine.held_out(pack(subsets))
-    assert_array_equal(together, [engine.held_out(pack([subset]))[0] for subset in subsets])
-    flipped = CompiledForest(problem(forest, sparse.csc_array(X), 1 - y, positive=0))
-    assert_array_equal(together, flipped.held_out(pack(subsets)))
+    engine = ForestEngine(problem(forest, X, y))
+    together = held_out(engine, pack(subsets))
+    assert_array_equal(together, [held_out(engine, pack([subset]))[0] for subset in subsets])
+    flipped = ForestEngine(problem(forest, sparse.csc_array(X), 1 - y, positive=0))
+    assert_array_equal(together, held_out(flipped, pack(subsets)))
 
 
 def test_a_refitted_forest_gives_its_own_votes():
@@ -130,7 +133,7 @@ def test_a_refitted_forest_gives_its_own_votes():
     with pytest.warns(UserWarning, match="do not have OOB scores"):
         shares = clone(forest).fit(X, y).oob_decision_function_
     expected = np.where(shares.any(axis=1), shares[:, 0], 0.8)
-    assert_allclose(votes(RefittedForest, forest, X, y, positive=0), expected)
+    assert_allclose(votes(OutOfBagEngine, forest, X, y, positive=0), expected)
 
 
 @pytest.mark.parametrize(

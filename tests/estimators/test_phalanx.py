@@ -38,7 +38,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import estimator_checks
 
 from sklearn_fsa import PhalanxEnsembleClassifier, unpenalised_logistic
-from sklearn_fsa._search.group_scorer import Judge
+from sklearn_fsa._objectives.pooled import PooledRanking
 from sklearn_fsa.metrics import average_hit_rate, initial_enhancement, rank_last, top1
 
 from ..datasets import load
@@ -216,15 +216,15 @@ def test_a_test_set_scores_only_its_rows():
 
 
 def test_unseeded_folds_and_forests_are_the_same_for_every_candidate(monkeypatch):
-    seen, probabilities = {}, Judge.probabilities
+    seen, probabilities = {}, PooledRanking.probabilities
 
-    def recording(judge, members):
-        result = probabilities(judge, members)
+    def recording(objective, engine, members):
+        result = probabilities(objective, engine, members)
         for group, row in zip(members, result, strict=True):
             seen.setdefault(tuple(group[group >= 0]), []).append(row)
         return result
 
-    monkeypatch.setattr(Judge, "probabilities", recording)
+    monkeypatch.setattr(PooledRanking, "probabilities", recording)
     settings = {"cv": StratifiedKFold(2, shuffle=True), "merge_threshold": 9, "random_state": None}
     phalanxes(ExtraTreesClassifier(3), **settings).fit(*linear(seed=1))
     twice = [rows for rows in seen.values() if len(rows) > 1]

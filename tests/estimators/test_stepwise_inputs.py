@@ -24,7 +24,7 @@ from sklearn.utils import estimator_checks
 
 from sklearn_fsa import GAMLSSRegressor, StatsmodelsEstimator, unpenalised_logistic
 from sklearn_fsa import StepwiseGAICSelector as Stepwise
-from sklearn_fsa._estimators.stepwise_path import score_path
+from sklearn_fsa._search.stepwise import score_path
 
 from ..datasets import load
 from ..interrupts import assert_ctrl_c_ends, ignores_lost_interrupts
@@ -342,11 +342,11 @@ def test_a_long_path_is_scored_from_its_end_while_there_is_time(monkeypatch):
     whole = clone(selector).fit(X, y)
     assert (np.diff(whole.path_["score"]) < 0).all()
 
-    def late(path, scorer):
-        scorer.monitor.deadline = 0
-        return score_path(path, scorer)
+    def late(path, evaluator):
+        evaluator.monitor.deadline = 0
+        return score_path(path, evaluator)
 
-    monkeypatch.setattr("sklearn_fsa._estimators.stepwise.score_path", late)
+    monkeypatch.setattr("sklearn_fsa._search.stepwise.score_path", late)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         selector.fit(X, y)
     assert selector.results_.equals(whole.results_[:8])

@@ -8,8 +8,9 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_fsa import GAMLSSRegressor, StepwiseGAICSelector
-from sklearn_fsa._data.rows import Rows
-from sklearn_fsa._models.gamlss.training import make_fitter
+from sklearn_fsa._engines.choice import build_engine
+
+from ..problems import problem_of
 
 
 def plain_aic(family, terms, X, y, weights=None):
@@ -51,8 +52,7 @@ def test_no_step_is_beaten_on_real_tables(table, family, target, columns):
 
 def test_a_fit_does_not_depend_on_its_batch():
     X, y, weights = mildly_dispersed_counts(150)
-    rows = Rows.read(GAMLSSRegressor(), len(y), y, weights)
-    fitter = make_fitter(GAMLSSRegressor("NBI"), X.to_numpy(), np.empty((0, 6)), rows, "cg")
+    fitter = build_engine(problem_of(GAMLSSRegressor("NBI"), X, y, weights))._training.fitter
     models = [(mu, sigma) for mu in [(), (0,), (0, 1, 2)] for sigma in [(), (3,), (0, 4)]]
     for model, together in zip(models, fitter.fit(models), strict=True):
         [alone] = fitter.fit([model])

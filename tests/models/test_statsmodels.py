@@ -211,7 +211,7 @@ def test_agrees_with_a_direct_fit(name):
 )
 def test_likelihood_has_the_constants_of_r(model, table, target, columns, expected):
     X, y = load(table, target)
-    model.fit(X[columns], y, groups=X["cyl"] if model._takes_groups else None)
+    model.fit(X[columns], y, groups=X["cyl"] if model._traits().takes_groups else None)
     bic = model.deviance_ + np.log(model.n_observations_) * model.df_
     assert_allclose((model.deviance_, model.df_, bic), expected, rtol=1e-8)
 
@@ -258,7 +258,11 @@ def test_quasi_likelihood_of_geepack():
     model = gee(families.Binomial()).fit(X[["treat", "baseline"]], y, groups=X["subject"])
     qicu = model._quasi_deviance(X[["treat", "baseline"]], y)[0] + 2 * model.n_coefficients_
     assert qicu == pytest.approx(reference("criteria")["respiratory_gee"]["qicu"], 1e-9)
-    assert model._fixed_scale and not model._maximum_likelihood and np.isnan(model.deviance_)
+    assert (
+        model._traits().has_fixed_scale
+        and not model._traits().is_maximum_likelihood
+        and np.isnan(model.deviance_)
+    )
 
     # QIC(geeglm(y ~ wt + hp, family, id = cyl))["Quasi Lik"]
     X, mpg = load("mtcars", "mpg")
@@ -456,7 +460,11 @@ class CustomOLS(sm.OLS):
     ],
 )
 def test_what_the_engines_are_told(model, family, likelihood):
-    assert (model._family, model._maximum_likelihood) == (family, likelihood)
+    traits = model._traits()
+    assert (traits.family and traits.family.name, traits.is_maximum_likelihood) == (
+        family,
+        likelihood,
+    )
 
 
 def test_fit_changes_no_parameter():

@@ -11,9 +11,11 @@ from sklearn.neighbors import KNeighborsRegressor
 from benchmarks.workloads import correlated
 from sklearn_fsa import ExhaustiveSelector, GroupSubsetSelector, StatsmodelsEstimator
 from sklearn_fsa._data.subsets import Space, pack, unpack
-from sklearn_fsa._engines.base import new_scores
+from sklearn_fsa._engines import deviance_walk
+from sklearn_fsa._engines.base import Engine
+from sklearn_fsa._objectives.base import Tolerance, new_scores
 from sklearn_fsa._runtime.parallel import Workers
-from sklearn_fsa._search.exact import deviance, explore, search
+from sklearn_fsa._search.exact import search
 from sklearn_fsa._search.exact.top_list import TopList
 
 from ..oracle import MODELS, assert_top, criterion, every_subset, rss, simulate, singles
@@ -69,7 +71,7 @@ def test_equals_brute_force(family, name, seed):
 
 def assert_pruning_is_exact(selector, monkeypatch, *data):
     pruned = selector.fit(*data).results_
-    monkeypatch.setattr(explore, "has_bounds", lambda engine: False)
+    monkeypatch.setattr(Engine, "brancher", None)
     enumerated = selector.fit(*data).results_
     assert pruned["features"].tolist() == enumerated["features"].tolist()
     np.testing.assert_allclose(pruned["score"], enumerated["score"], rtol=1e-9)
@@ -123,7 +125,7 @@ def test_a_deviance_walk_goes_on_in_another_process(monkeypatch):
     X, y = simulate("binomial", 200, 12, 0)
     selector = ExhaustiveSelector(MODELS["binomial"], n_best=2)
     expected = selector.fit(X, y).results_["features"].tolist()
-    monkeypatch.setattr(deviance, "_WORK", 0)
+    monkeypatch.setattr(deviance_walk, "_WORK", 0)
     monkeypatch.setattr(search, "SLICE", 1e-9)
     monkeypatch.setattr(Workers, "are_worthwhile", lambda *_: True)
     monkeypatch.setattr(Workers, "shares_memory", False)
@@ -193,9 +195,9 @@ def test_an_exact_fit_by_a_small_difference_needs_no_other_column(seed, leak):
 
 
 def test_a_subset_scored_twice_takes_one_place():
-    top = TopList(Space(np.ones(3, int), 1, 3), 2, per_size=False)
+    top = TopList(Space(np.ones(3, int), 1, 3), Tolerance(1.0), 2, per_size=False)
     for subset, loss in ((0, 1), 1.0), ((0, 1), 1.1), ((2,), 5.0):
-        top.offer(pack([subset]), new_scores(1, loss), lambda loss: 1e-10)
+        top.offer(pack([subset]), new_scores(1, loss))
     assert unpack(top.members) == [(0, 1), (2,)]
 
 

@@ -11,16 +11,14 @@ from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.workloads import noise
 from sklearn_fsa import ExhaustiveSelector, FeasibleSolutionSelector
-from sklearn_fsa._data.design import Design
-from sklearn_fsa._data.rows import Rows
-from sklearn_fsa._engines.base import Neighbourhood, Problem, Shortlist
+from sklearn_fsa._engines.base import Engine
 from sklearn_fsa._engines.choice import build_engine
-from sklearn_fsa._engines.glm import engine as glm_engine
+from sklearn_fsa._engines.glm import screen as glm_screen
 from sklearn_fsa._engines.glm.narrow import bound_moves
-from sklearn_fsa._engines.least_squares.engine import LeastSquaresEngine
-from sklearn_fsa._objectives.criteria import Criterion
+from sklearn_fsa._engines.screen import Neighbourhood
 
 from ..oracle import MODELS, criterion, every_subset, likelihood, rss, simulate
+from ..problems import problem_of_blocks
 from .test_exact import awkward_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:The empty model", "ignore:.*at the cap")
@@ -64,7 +62,7 @@ def test_whole_neighbourhoods_equal_single_fits(estimator, scoring, seed, monkey
     selector = FeasibleSolutionSelector(
         estimator, scoring=scoring, n_starts=4, random_state=0, **settings
     )
-    assert_screening_is_exact(selector, LeastSquaresEngine, monkeypatch, X, y, weights)
+    assert_screening_is_exact(selector, monkeypatch, X, y, weights)
 
 
 @pytest.mark.filterwarnings("ignore:The best model shows separation")
@@ -74,11 +72,11 @@ def test_bounded_swaps_equal_single_fits(family, seed, monkeypatch):
     X, y, weights, settings = awkward_problem(family, 12, seed, n_rows=[150, 400][seed % 2])
     del settings["n_best"], settings["per_size"]
     selector = FeasibleSolutionSelector(MODELS[family], n_starts=4, random_state=0, **settings)
-    monkeypatch.setattr(glm_engine, "_PRODUCTS", [0, 10**9][seed % 3 > 0])  # Whole, or in parts.
+    monkeypatch.setattr(glm_screen, "_PRODUCTS", [0, 10**9][seed % 3 > 0])  # Whole, or in parts.
     monkeypatch.setattr(
-        glm_engine.GLMEngine, "narrows", lambda _, n: seed > 1 and n.allowed[:, :-1].any()
+        glm_screen.GLMScreen, "narrows", lambda _, n: seed > 1 and n.allowed[:, :-1].any()
     )
-    assert_screening_is_exact(selector, glm_engine.GLMEngine, monkeypatch, X, y, weights)
+    assert_screening_is_exact(selector, monkeypatch, X, y, weights)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -88,7 +86,7 @@ def test_a_move_scores_no_better_than_its_bound(family, seed):
     X[:, 0], X[:, 5] = np.exp(X[:, 0] / 2), X[:, 5] > 0.5
     X[:, 6:] = np.random.default_rng(seed + 1000).normal(size=(len(y), 3))
     blocks = np.split(X, [1, 3, 4, 5, 6, 7], axis=1)
-    problem = Problem(MODELS[family], Design.of_blocks(blocks), Rows(y), Criterion("aic"))
+    problem = problem_of_blocks(MODELS[family], blocks, y, "aic")
     allowed = np.zeros((4, 8), bool)
     allowed[:, 3:7] = True
     least, _ = bound_moves(build_engine(problem), Neighbourhood((0, 1, 2), allowed))
@@ -100,29 +98,26 @@ def test_a_move_scores_no_better_than_its_bound(family, seed):
     assert len(y) < 3000 or (scores - least)[-1, 5] < 2  # It is tight for adding noise.
 
 
-def assert_screening_is_exact(selector, engine, monkeypatch, *data):
+def assert_screening_is_exact(selector, monkeypatch, *data):
     screened = selector.fit(*data).starts_
-    monkeypatch.setattr(engine, "narrows", lambda *_: False)
-    monkeypatch.setattr(
-        engine, "screen", lambda _, each: [Shortlist.of_all(n.allowed) for n in each]
-    )
+    monkeypatch.setattr(Engine, "screen", None)
     plain = selector.fit(*data).starts_
     assert screened.drop(columns="score").equals(plain.drop(columns="score"))
 
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
-def test_a_drop_costs_no_less_than_its_floor(family, seed):
+def test_a_drop_costs_no_less_than_its_bound(family, seed):
     X, y = simulate(family, [60, 600][seed % 2], 6, seed)
     X[:, 0], X[:, 1] = np.exp(X[:, 0]), X[:, 1] > 0.5
     blocks = np.split(X, [1, 2, 3], axis=1)
-    problem = Problem(MODELS[family], Design.of_blocks(blocks), Rows(y), Criterion("aic"))
+    problem = problem_of_blocks(MODELS[family], blocks, y, "aic")
     units = np.arange(4, dtype=np.int32)[None]
-    (record,), (floors,) = build_engine(problem).evaluate_with_floors(units, units)
+    (record,), (bounds,) = build_engine(problem).evaluate_with_bounds(units, units)
     without = [np.hstack(blocks[:unit] + blocks[unit + 1 :]) for unit in range(4)]
     deviances = np.array([-2 * likelihood(family, rest, y)[0] for rest in without])
-    assert (floors <= deviances + 1e-7).all()
-    assert (floors - record["misfit"]).sum() > 0.02 * (deviances - record["misfit"]).sum()
+    assert (bounds <= deviances + 1e-7).all()
+    assert (bounds - record["misfit"]).sum() > 0.02 * (deviances - record["misfit"]).sum()
 
 
 def test_each_swap_is_the_best_one_among_thousands():

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from sklearn_fsa._search.phalanx import Chance, form_phalanxes
+from sklearn_fsa._objectives.pooled import Chance
+from sklearn_fsa._search.phalanx import form_phalanxes
 
 CHANCE = Chance(median=0.1, critical=0.3)
 

@@ -7,11 +7,12 @@ from numpy.testing import assert_allclose
 from scipy import integrate
 
 from sklearn_fsa import GAMLSSRegressor
-from sklearn_fsa._data.formula import FormulaReader
-from sklearn_fsa._data.formula_design import Coding, blocks_of
-from sklearn_fsa._data.formula_terms import spell
-from sklearn_fsa._data.splines import Spline
 from sklearn_fsa._data.table import Schema
+from sklearn_fsa._terms.coding import Coding
+from sklearn_fsa._terms.formula import FormulaReader
+from sklearn_fsa._terms.scope import Scope
+from sklearn_fsa._terms.splines import Spline
+from sklearn_fsa._terms.variables import Variables
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -24,12 +25,15 @@ def X():
 
 
 def read(formula, columns="abcgn"):
-    return FormulaReader(list(columns)).read(formula, ["mu", "sigma"], "formula")
+    return FormulaReader(Variables.read(list(columns))).read(formula, ["mu", "sigma"], "formula")
 
 
 def learn(formula, X):
-    blocks = blocks_of(read(formula, X.columns)[0])
-    return Coding.learn(blocks, Schema.infer(X), X, np.ones(len(X)))
+    """The encoder of a formula's terms, and their columns."""
+    parts = read(formula, X.columns)
+    terms = Scope.of(Variables.read(list(X.columns)), ["mu", "sigma"], parts, fixed=parts)
+    encoder = terms.coded(Coding(Schema.infer(X)), X, np.ones(len(X))).encoder(())
+    return encoder, encoder.matrix(X)
 
 
 @pytest.mark.parametrize(
@@ -47,10 +51,10 @@ def learn(formula, X):
     ],
 )
 def test_terms_are_read_as_r_reads_them(formula, mu, sigma):
-    parts = read(formula)
-    names = [{term.name.replace(" ", "") for term in part} for part in parts]
+    parts, variables = read(formula), Variables.read(list("abcgn"))
+    names = [{variables.name(term).replace(" ", "") for term in part} for part in parts]
     assert names == [set(mu.split()), set(sigma.split())]
-    assert read(spell(parts)) == parts
+    assert read(variables.formula(parts)) == parts
 
 
 @pytest.mark.parametrize(
@@ -81,24 +85,24 @@ def test_bad_formula_is_explained(X, formula, message):
 
 
 def test_columns_are_those_written_by_hand(X):
-    coding, matrix = learn("a + g + a:g + I(b^2) + sqrt(c) + factor(n) + I(g == 'v'):b", X)
+    encoder, matrix = learn("a + g + a:g + I(b^2) + sqrt(c) + factor(n) + I(g == 'v'):b", X)
     a, v, w = X["a"], X["g"] == "v", X["g"] == "w"
     columns = [a, v, w, a * v, a * w, X["b"] ** 2, X["c"] ** 0.5, X["n"] == 2, X["n"] == 3]
     assert_allclose(matrix, np.column_stack([*columns, v * X["b"]]).astype(float))
-    assert coding.names[:5] == ["a", "g[v]", "g[w]", "a:g[v]", "a:g[w]"]
+    assert encoder.names()[:5] == ["a", "g[v]", "g[w]", "a:g[v]", "a:g[w]"]
 
 
 def test_a_factor_without_its_margin_keeps_every_level(X):
-    coding, matrix = learn("a:g", X)
-    assert coding.names == ["a:g[u]", "a:g[v]", "a:g[w]"]
+    encoder, matrix = learn("a:g", X)
+    assert encoder.names() == ["a:g[u]", "a:g[v]", "a:g[w]"]
     assert_allclose(matrix, pd.get_dummies(X["g"]).mul(X["a"], axis=0))
 
 
 @pytest.mark.parametrize("term", ["poly(a, 3)", "scale(a)", "bs(a, df=5)", "C(n)", "te(a, b)"])
 def test_new_rows_are_coded_as_the_training_rows_were(X, term):
-    coding, matrix = learn(term, X)
-    assert_allclose(coding.matrix(X[7:8]), matrix[7:8], atol=1e-12)
-    assert np.isfinite(coding.matrix(X.assign(a=5.0))).all()
+    encoder, matrix = learn(term, X)
+    assert_allclose(encoder.matrix(X[7:8]), matrix[7:8], atol=1e-12)
+    assert np.isfinite(encoder.matrix(X.assign(a=5.0))).all()
 
 
 @pytest.mark.parametrize(("term", "change"), [("g", {"g": "z"}), ("C(n)", {"n": 9})])
@@ -117,7 +121,9 @@ def test_column_names_are_text():
     X = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (40, len(names))), columns=names)
     _, matrix = learn(". + a:b + log(log)", X)
     assert_allclose(matrix, np.column_stack([X, X["a"] * X["b"], np.log(X["log"])]))
-    assert_allclose(learn(spell(read(". + a:b + log(log)", names)), X)[1], matrix)
+    assert_allclose(
+        learn(Variables.read(names).formula(read(". + a:b + log(log)", names)), X)[1], matrix
+    )
     model = GAMLSSRegressor().fit(X, X["a"] ** 2)
     assert model.coefficients_["mu"].index.tolist() == ["(Intercept)", *names]
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
 from ..._data.rows import Rows
+from ..._models.bags import count_draws, draw_weights
 from ..._models.settings import has_known_settings
-from .bags import count_draws, draw_weights
 
 COUNT_BITS = 21
 """The compiled trees count rows in this many bits."""
@@ -28,6 +28,8 @@ _SETTINGS = {
 
 
 class TreeRules(NamedTuple):
+    """A forest's settings, as numbers of rows and columns."""
+
     n_tries: int
     max_depth: int
     min_split: int
@@ -59,6 +61,8 @@ def _is_one_of(setting: object, *names: str) -> bool:
 
 
 def tree_rules(forest: RandomForestClassifier, n_rows: int, n_columns: int) -> TreeRules:
+    """The rules by which this forest grows a tree on a table of this shape."""
+
     def rows(setting: float) -> int:
         return int(setting) if isinstance(setting, Integral) else math.ceil(setting * n_rows)
 

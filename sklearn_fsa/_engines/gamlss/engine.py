@@ -1,21 +1,25 @@
 """The engine for `GAMLSSRegressor` under an information criterion."""
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from ..._data.subsets import Members, unpack
+from ..._data.subsets import Members, sizes_of, unpack
+from ..._models.gamlss import GAMLSSRegressor
 from ..._models.gamlss.fitter import Fit
-from ..._models.gamlss.training import make_fitter
-from ..._objectives.criteria import Criterion, Sample
-from ..base import Engine, Note, Problem, new_scores
-from .layout import Layout
+from ..._models.gamlss.training import Training
+from ..._objectives.base import Note, Tolerance, new_scores
+from ..._objectives.criteria import Complexity, Criterion, Sample
+from ..._problem.problem import Problem
+from ..base import Engine
+from .ranks import LinearRanks
 
 _FIRST_BATCH_CELLS = 1 << 16  # Models times their cost: the rows times the cube of the parameters.
 _SMOOTH_TIE = 0.01
+"""A smooth that has become straight only nears the score of its linear term."""
 
 
-class GAMLSSEngine(Engine):
+class GAMLSSEngine(Engine[Criterion]):
     """Fits every model in full, in batches, from the start that `GAMLSSRegressor` takes.
 
     Nothing is screened. The likelihood need not be concave, so no fit bounds its neighbours, and a
@@ -26,35 +30,38 @@ class GAMLSSEngine(Engine):
     prefers = "processes"
     is_cheap = False
 
-    def __init__(self, problem: Problem, layout: Layout | None = None) -> None:
+    @classmethod
+    def supports(cls, problem: Problem[Criterion]) -> bool:
+        is_plain = type(problem.model.gamlss) is GAMLSSRegressor and not problem.rows.params
+        return problem.takes_formula or (is_plain and isinstance(problem.design.matrix, np.ndarray))
+
+    def __init__(self, problem: Problem[Criterion]) -> None:
         super().__init__(problem)
-        assert isinstance(problem.scoring, Criterion)
-        estimator, design, rows = problem.estimator, problem.design, problem.rows
-        self._layout = layout or Layout.of_design(design, len(estimator._check_parameters()))
-        self._fitter = make_fitter(estimator, design.matrix, self._layout.penalties, rows, "cg")
-        self._criterion = problem.scoring
-        self.sample = Sample(rows.total_weight, design.n_units)
-        cost = len(rows.y) * max(self._layout.n_parameters, 2) ** 3
+        terms, rows = problem.terms, problem.rows
+        self._training = Training(problem.model.estimator, terms, problem.design.matrix, rows, "cg")
+        self._ranks = LinearRanks(terms, self._training.fitter.basis)
+        self._sample = Sample(rows.total_weight, problem.design.n_units)
+        cost = len(rows.y) * max(self._training.n_parameters, 2) ** 3
         self.first_batch = max(1, _FIRST_BATCH_CELLS // cost)
 
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
-        subsets, layout = unpack(members), self._layout
-        fits = self._fitter.fit([layout.model(subset) for subset in subsets])
+        subsets = unpack(members)
+        fits = self._training.fit(subsets)
         deviance, df = np.array([(fit.deviance, fit.df) for fit in fits]).reshape(-1, 2).T
-        sizes = np.array([len(subset) for subset in subsets])
-        loss = self._criterion.loss(self.sample, deviance, sizes, df, df)
+        loss = self.objective.loss(self._sample, deviance, Complexity(sizes_of(members), df, df))
         loss[~np.isfinite(deviance + df)] = np.nan
         loss[[fit.collapsed for fit in fits]] = np.inf
         notes = [
-            Note.REDUNDANT if layout.is_redundant(subset, self._fitter.basis) else note_of(fit)
+            Note.REDUNDANT if self._ranks.is_redundant(subset) else note_of(fit)
             for subset, fit in zip(subsets, fits, strict=True)
         ]
         return new_scores(len(fits), loss, misfit=deviance, df=df, note=notes)
 
-    def tolerance(self, loss: Any) -> Any:
-        # A smooth that has become straight only nears the score of its linear term.
-        return np.maximum(super().tolerance(loss), _SMOOTH_TIE * any(self._layout.is_smooth))
+    @cached_property
+    def tolerance(self) -> Tolerance:
+        return super().tolerance.at_least(_SMOOTH_TIE * self.problem.terms.is_smooth.any())
 
 
 def note_of(fit: Fit) -> Note:
+    """What the results say of a fit."""
     return Note.SEPARATED if fit.separated else Note.NONE if fit.converged else Note.UNCONVERGED

@@ -5,36 +5,47 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 
+from ..._data.rows import Rows
+from ..._models.families import Binomial, Gamma, Poisson
 from ..._numerics import Moments
-from ..linear import LinearEngine, Solutions
+from ..._objectives.base import Note
+from ..linear.solver import LinearSolver, Solutions
 from .bounds import Fitted
+from .plain import fit_plainly
 
 if TYPE_CHECKING:
-    from .newton import Fits
+    from .newton import NewtonFits
+
+KERNELS = {Binomial: 0, Poisson: 1, Gamma: 2}
+"""The families that have a compiled loop, with its number in `rows.py`."""
+
+_CLOSE_FIT = 1e-4
+"""Below this mean deviance, the compiled loops leave too few digits for a scale's logarithm."""
 
 
-class Batch:
+class GLMBatch:
     """Each padded row of `columns` is a model. Its first coefficients are the intercepts."""
 
-    def __init__(self, engine: LinearEngine, moments: Moments, columns: np.ndarray) -> None:
-        from .newton import FAMILIES, Data
+    def __init__(self, solver: LinearSolver, moments: Moments, columns: np.ndarray) -> None:
+        from .newton import Data
 
-        model, rows, self.q = engine.model, engine.problem.rows, engine.n_predictors
+        self.model = solver.model
+        model, rows, self.q = solver.model, solver.rows, solver.n_predictors
         needed, places = np.unique(np.append(-1, columns), return_inverse=True)
         values = moments.standardised(needed)
         values[0] = model.intercept
         places = np.where(columns < 0, -1, places[1:].reshape(columns.shape))
         self.places = np.column_stack([np.zeros(len(columns), np.intp), places])
-        weights, y = moments.weights[moments.rows], engine.y[moments.rows]
+        weights, y = moments.weights[moments.rows], solver.y[moments.rows]
         if model.class_weight is not None:
             weights = weights * compute_sample_weight(model.class_weight, rows.y[moments.rows])
         responses = y[None]
         if model.family.has_classes:  # An indicator of each class but the first.
             responses = (y == np.arange(1, self.q + 1)[:, None]).astype(float)
         self.data = Data(
-            FAMILIES[model.family.name],
+            KERNELS[type(model.family)],
             values,
-            np.append(0.0, engine.penalty(moments)[needed[1:]]),
+            np.append(0.0, solver.penalty(moments)[needed[1:]]),
             # scikit-learn penalises a coefficient for every class, and they sum to zero.
             np.eye(self.q) - (self.q > 1) / (self.q + 1),
             responses,
@@ -48,22 +59,36 @@ class Batch:
         mean_offset = self.data.offset @ weights / weights.sum()
         self._null_intercepts = model.intercept * (np.log(means) - mean_offset)
 
-    def fit(self, *, coef: bool = False, keeps_factors: bool = False) -> "Fits":
+    def fit(self, *, coef: bool = False, keeps_factors: bool = False) -> "NewtonFits":
         """Coefficients need a closer fit than deviances do."""
         from .newton import fit_models
 
         weights = self.data.weights
         tolerance = min(1e-12 * weights.sum() if coef else 1e-7 * weights.mean(), 1e-7)
-        return fit_models(self.data, self.places, self._null_intercepts, tolerance, keeps_factors)
+        fits = fit_models(self.data, self.places, self._null_intercepts, tolerance, keeps_factors)
+        if self.model.ridge:  # A penalised optimum is finite, however flat the way to it.
+            fits.notes[fits.notes == Note.SEPARATED] = Note.NONE
+        elif self.model.family.has_scale:
+            for close in np.flatnonzero(fits.deviance < _CLOSE_FIT * weights.sum()).tolist():
+                self._refine(fits, close)
+        return fits
 
-    def solutions(self, fits: "Fits") -> Solutions:
+    def _refine(self, fits: "NewtonFits", model: int) -> None:
+        data, places = self.data, self.places[model, self.places[model] >= 0]
+        rows = Rows(data.responses[0], data.weights, offset=data.offset)
+        start = fits.coef[model, : len(places)]
+        start[:], fits.deviance[model], fits.notes[model] = fit_plainly(
+            self.model.family, data.values[places], rows, data.penalty[places], start
+        )
+
+    def solutions(self, fits: "NewtonFits") -> Solutions:
         estimates = fits.coef.reshape(len(fits.coef), -1, self.q)
         if self.q > 1:
             estimates = np.pad(estimates, [(0, 0), (0, 0), (1, 0)])
             estimates -= estimates.mean(axis=2, keepdims=True)
         return Solutions(fits.deviance, estimates[:, 1:].mT, estimates[:, 0], fits.notes)
 
-    def fitted(self, fits: "Fits") -> Fitted:
+    def fitted(self, fits: "NewtonFits") -> Fitted:
         values = self.data.values
         extents = np.append(np.maximum(values.max(axis=1), -values.min(axis=1)), 0)
         return Fitted.of(fits.coef, fits.factors, extents[self.places].repeat(self.q, axis=1))

@@ -58,7 +58,7 @@ class Fitted(NamedTuple):
         return np.where(self.is_sound[..., None] & (costs > 0), costs, 0.0)
 
     def move_costs(
-        self, dropped: np.ndarray, additions: "Additions"
+        self, dropped: np.ndarray, additions: "AddedColumns"
     ) -> tuple[np.ndarray, np.ndarray]:
         """For one fit, the least and the likely rise for each addition and drop: (units, D)."""
         gradient, cross, own, extents = additions
@@ -94,7 +94,7 @@ class Fitted(NamedTuple):
         return multipliers, np.vecdot(multipliers, coef), np.vecdot(multipliers, steps), change
 
 
-class Additions(NamedTuple):
+class AddedColumns(NamedTuple):
     """Derivatives at one fit, for units that would each add r coefficients."""
 
     gradient: np.ndarray

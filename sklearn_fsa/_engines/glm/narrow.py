@@ -1,22 +1,19 @@
 """Rule out most of a GLM's neighbourhood from one fit, and one pass over the other columns."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..._data.subsets import pack
 from ..._numerics import in_blocks
-from ..base import Neighbourhood, Shortlist
 from ..moves import Moves
-from .batch import Batch
-from .bounds import Additions, Fitted
+from ..screen import Neighbourhood, Shortlist
+from .batch import GLMBatch
+from .bounds import AddedColumns, Fitted
+from .engine import GLMEngine
 
-if TYPE_CHECKING:
-    from .engine import GLMEngine
 
-
-def narrow(engine: "GLMEngine", neighbourhood: Neighbourhood) -> Neighbourhood:
+def narrow(engine: GLMEngine, neighbourhood: Neighbourhood) -> Neighbourhood:
     """The same neighbourhood, without the additions and swaps that are certain to lose."""
     subset, allowed = neighbourhood.subset, neighbourhood.allowed.copy()
     if (found := bound_moves(engine, neighbourhood)) is None:
@@ -26,19 +23,21 @@ def narrow(engine: "GLMEngine", neighbourhood: Neighbourhood) -> Neighbourhood:
     likely[~(allowed & np.isfinite(likely))] = np.inf
     if likely.min() < to_beat:  # The likeliest move is fitted, to lower the score to beat.
         drops, adds = np.unravel_index([likely.argmin()], likely.shape)
-        probe = Shortlist(drops, adds, np.empty(1)).destinations(subset, engine.design.n_units)
+        probe = Shortlist(drops, adds, np.empty(1)).destinations(
+            subset, engine.problem.design.n_units
+        )
         to_beat = np.fmin(to_beat, engine.evaluate(pack(probe))["loss"][0])
     allowed[:, :-1] &= ~(least[:, :-1] > to_beat + 10 * engine.tolerance(to_beat))
     return Neighbourhood(subset, allowed)
 
 
-def bound_moves(engine: "GLMEngine", neighbourhood: Neighbourhood) -> np.ndarray | None:
+def bound_moves(engine: GLMEngine, neighbourhood: Neighbourhood) -> np.ndarray | None:
     """The least and the likely loss of the moves that add a unit, and of staying put.
 
     Both are shaped like `allowed`, with NaN for other moves. None if the subset's fit is irregular.
     """
-    design, moves = engine.design, Moves(engine.design, [neighbourhood])
-    batch = Batch(engine, engine.whole, moves.columns)
+    design, moves = engine.problem.design, Moves(engine.problem.design, [neighbourhood])
+    batch = GLMBatch(engine.solver, engine.whole, moves.columns)
     fits = batch.fit(keeps_factors=True)
     fitted = Fitted._make(part[0] for part in batch.fitted(fits))
     if not fitted.is_sound or engine.whole.is_constant[moves.columns].any():
@@ -62,14 +61,14 @@ def bound_moves(engine: "GLMEngine", neighbourhood: Neighbourhood) -> np.ndarray
 
 
 def _additions(
-    engine: "GLMEngine",
+    engine: GLMEngine,
     slopes: np.ndarray,
     curvatures: np.ndarray,
     weighted: np.ndarray,
     is_wanted: np.ndarray,
-) -> Iterator[tuple[np.ndarray, Additions]]:
+) -> Iterator[tuple[np.ndarray, AddedColumns]]:
     """The wanted units by width. `weighted` is the fit's columns times the rows' curvatures."""
-    design, moments, (q, n) = engine.design, engine.whole, slopes.shape
+    design, moments, (q, n) = engine.problem.design, engine.whole, slopes.shape
     gradient = moments.products(slopes).T
     cross = moments.products(weighted.reshape(-1, n))
     cross = cross.reshape(-1, q, cross.shape[1])
@@ -87,7 +86,7 @@ def _additions(
             size = width * q
             yield (
                 units,
-                Additions(
+                AddedColumns(
                     gradient[columns].reshape(-1, size),
                     cross[:, :, columns].transpose(2, 0, 3, 1).reshape(len(units), -1, size),
                     own.reshape(-1, size, size),

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._objectives.base import Note
 from ..._runtime.jit import in_place, inlined
-from ..base import Note
 from .products import fill_gradient, fill_hessian, predict
-from .rows import BINOMIAL, GAMMA, POISSON, differentiate
+from .rows import differentiate
 
-FAMILIES = {"binomial": BINOMIAL, "poisson": POISSON, "gamma": GAMMA}
 _NONE, _UNCONVERGED, _SEPARATED = int(Note.NONE), int(Note.UNCONVERGED), int(Note.SEPARATED)
 _MAX_ITERATIONS = 100
 
@@ -31,6 +30,8 @@ class Data(NamedTuple):
 
 
 class _Work(NamedTuple):
+    """The arrays that one Newton fit writes over."""
+
     predictors: np.ndarray
     slopes: np.ndarray
     curvatures: np.ndarray
@@ -39,7 +40,9 @@ class _Work(NamedTuple):
     step: np.ndarray
 
 
-class Fits(NamedTuple):
+class NewtonFits(NamedTuple):
+    """B models of k columns and q linear predictors, fitted by Newton's method."""
+
     coef: np.ndarray
     """(B, k * q)."""
     deviance: np.ndarray
@@ -55,14 +58,14 @@ def fit_models(
     intercepts: np.ndarray,
     tolerance: float,
     keeps_factors: bool,
-) -> Fits:
+) -> NewtonFits:
     """Fit each padded row of `places` in the values, until the deviance is within `tolerance`."""
     (q, n), (n_models, k) = data.responses.shape, places.shape
     work = _Work(*map(np.empty, [(q, n), (q, n), (q, q, n), (2, n), (k * q, k * q), k * q]))
     start = np.zeros((len(data.values), q))
     start[0] = intercepts
     factors = np.zeros((n_models * keeps_factors, k * q, k * q))
-    fits = Fits(
+    fits = NewtonFits(
         np.zeros((n_models, k * q)), np.empty(n_models), np.empty(n_models, np.uint8), factors
     )
     _fit_each(data, work, np.ascontiguousarray(places), start, start.copy(), tolerance, fits)
@@ -77,7 +80,7 @@ def _fit_each(
     null: np.ndarray,
     latest: np.ndarray,
     tolerance: float,
-    fits: Fits,
+    fits: NewtonFits,
 ) -> None:
     """Successive models share most columns, so each starts from their `latest` coefficients."""
     q = null.shape[1]

@@ -31,6 +31,7 @@ def predict(
     offset_weight: float,
     predictors: np.ndarray,
 ) -> None:
+    """Write the linear predictors of the columns into `predictors`."""
     (q, n), k = predictors.shape, len(columns)
     for a in range(q):
         out = predictors[a]
@@ -50,6 +51,7 @@ def predict(
 def fill_gradient(
     values: np.ndarray, columns: np.ndarray, slopes: np.ndarray, gradient: np.ndarray
 ) -> None:
+    """Write each column's product with the slopes into `gradient`."""
     q, n = slopes.shape
     for row in range(len(columns) * q):
         x, slope, total = values[columns[row // q]], slopes[row % q], 0.0

@@ -1,76 +1,64 @@
 """Score candidates by building their terms' columns, on their own rows, for another engine."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from ..._data.design import Design, multiply, product_columns
 from ..._data.subsets import Members, Subset, pack, sizes_of, unpack
-from ..._data.units import Term, hierarchy
-from ..._models.families import GAUSSIAN
-from ..._models.linear import ignores_shifts, recognise
+from ..._data.table import Schema
 from ..._numerics import dense, in_blocks
-from ..._objectives.criteria import Criterion, log_choose
-from ..._objectives.cross_validation import HeldOut, Scoring, restrict_folds
-from ..._objectives.pvalues import log_f_test, log_likelihood_ratio_test
-from ..base import Engine, Note, Problem, new_scores
-from ..choice import build_engine
+from ..._objectives.base import Objective, new_scores
+from ..._objectives.criteria import Criterion
+from ..._objectives.cross_validation import CrossValidation
+from ..._problem.problem import ObjectiveT, Problem
+from ..._terms.coding import Coding
+from ..._terms.term import hierarchy
+from ..._terms.term_set import TermSet
+from ..._terms.variables import Variables
+from ..base import BoundedEngine, Engine
 
-_MOST_TERMS = 120
+Builder: TypeAlias = Callable[[Problem], Engine]
+
+_MOST_TERMS, _MOST_CELLS = 120, 1 << 23
+"""Limits on the terms that are built together, and on their rows times their number."""
 
 
-class ExpandedEngine(Engine):
-    """With `interactions`, a subset stands for its product and all the lower terms.
+class ExpandedEngine(Engine[ObjectiveT]):
+    """For a subset that stands for a product with its lower terms, or that has its own rows.
 
-    With `min_rows`, each model has its own complete rows, and needs that many.
+    Each batch becomes a plain problem, whose units are the terms of the batch's models.
     """
 
-    def __init__(self, problem: Problem, *, interactions: bool, min_rows: int | None) -> None:
-        super().__init__(problem)
-        self.design, self.interactions, self.min_rows = problem.design, interactions, min_rows
-        model = recognise(problem.estimator)
-        self.is_gaussian = model is not None and model.family == GAUSSIAN
-        self._centres = interactions and ignores_shifts(problem.estimator)
-        no_units = replace(
-            self.design,
-            matrix=self.design.matrix[:, :0],
-            columns=np.arange(0),
-            widths=np.arange(0),
-            fixed=np.arange(0),
-        )
-        inner = build_engine(replace(problem, design=no_units, scoring=self._inner_scoring(False)))
-        self.name, self.prefers, self.is_cheap = inner.name, inner.prefers, inner.is_cheap
-        self.first_batch = min(inner.first_batch, 64)
+    @classmethod
+    def supports(cls, problem: Problem[ObjectiveT]) -> bool:
+        return _multiplies(problem) or problem.min_rows is not None
 
-    def _inner_scoring(self, with_scale: bool = True) -> Scoring:
-        scoring = self.problem.scoring
-        match scoring.name:
-            case "interaction_pvalue":
-                return Criterion("rss" if self.is_gaussian else "deviance")
-            case "ebic":
-                return Criterion("bic")
-            case "cp" | "qicu" if with_scale:
-                return Criterion(scoring.name, scale=self.scale)
-        return scoring
+    def __init__(self, problem: Problem[ObjectiveT], build: Builder) -> None:
+        super().__init__(problem)
+        self.design, self._build = problem.design, build
+        self._of_one_model: Objective = problem.objective
+        if isinstance(problem.objective, Criterion):
+            self._of_one_model = problem.objective.of_one_model()
+        inner = build(self._plain([], slice(None), self._of_one_model))
+        self.name, self.prefers, self.is_cheap = inner.name, inner.prefers, inner.is_cheap
+        self.n_starts, self.first_batch = inner.n_starts, min(inner.first_batch, 64)
 
     @cached_property
     def scale(self) -> float:
         """All candidates share the dispersion of the model with every main effect."""
-        engine: Any = build_engine(self.problem)
+        main_effects = list(zip(range(self.design.n_units)))
+        engine = self._build(self._plain(main_effects, slice(None), self.objective))
+        assert isinstance(engine, BoundedEngine)
         return engine.sample.scale
-
-    @property
-    def tests_top_term(self) -> bool:
-        scoring = self.problem.scoring
-        return scoring.is_gain if isinstance(scoring, HeldOut) else scoring.misfit == "log_pvalue"
 
     @cached_property
     def gaps(self) -> dict[int, np.ndarray]:
         """The rows that each unit lacks, for the units that lack some."""
-        if self.min_rows is None:
+        if self.problem.min_rows is None:
             return {}
         matrix, gaps = self.design.matrix, {}
         owners = self.design.owners[:-1][np.isnan(np.ones(matrix.shape[0]) @ matrix)]
@@ -83,14 +71,13 @@ class ExpandedEngine(Engine):
         sharing_rows = defaultdict(list)
         for place, subset in enumerate(subsets):
             sharing_rows[frozenset(self.gaps.keys() & subset)].append(place)
-        n_terms = 2 ** members.shape[1] // 2 if self.interactions else 1
-        most = min(_MOST_TERMS, (1 << 23) // len(self.problem.rows.y))
+        n_terms = 2 ** members.shape[1] // 2 if _multiplies(self.problem) else 1
+        most = min(_MOST_TERMS, _MOST_CELLS // len(self.problem.rows.y))
         for places in sharing_rows.values():
             for block in in_blocks(len(places), n_terms, most):
                 scores[places[block]] = self._evaluate_together([subsets[i] for i in places[block]])
-        if self.problem.scoring.name == "ebic":
-            n_units = self.design.n_units
-            scores["loss"] += 2 * log_choose(n_units, np.minimum(sizes_of(members), n_units))
+        if isinstance(self.objective, Criterion):
+            scores["loss"] += self.objective.multiplicity(self.design.n_units, sizes_of(members))
         return scores
 
     def failure(self, subset: Subset) -> Exception | None:
@@ -101,66 +88,55 @@ class ExpandedEngine(Engine):
         engine, models = self._inner(subsets)
         if engine is None:
             return new_scores(len(subsets))
-        if not self.tests_top_term:
+        if not self.objective.tests_top_term:
             return engine.evaluate(pack(models))
-        # The top term comes last.
-        lower = [model[:-1] for model in models]
+        lower = [model[:-1] for model in models]  # The top term comes last.
         full, reduced = np.split(engine.evaluate(pack(models + lower)), 2)
-        if isinstance(self.problem.scoring, HeldOut):
-            full["loss"] -= reduced["loss"]
-            return full
-        term_df = np.round(full["df"] - reduced["df"], 6)
-        is_tested = np.isfinite(full["loss"] + reduced["loss"]) & (term_df > 0)
-        loss = np.where(np.isnan(full["loss"] + reduced["loss"]), np.nan, np.inf)
-        before, after = reduced["misfit"][is_tested], full["misfit"][is_tested]
-        term_df = term_df[is_tested]
-        if self.is_gaussian:
-            residual_df = engine.problem.rows.total_weight - (full["df"][is_tested] - 1)
-            loss[is_tested] = log_f_test(before, after, term_df, residual_df)
-        else:
-            loss[is_tested] = log_likelihood_ratio_test(before - after, term_df)
-        # Lower terms may overlap: only the top one has to add something.
-        notes = np.where(full["note"] == Note.REDUNDANT, Note.NONE, full["note"])
-        return new_scores(len(subsets), loss, df=full["df"], note=notes)
+        return self.objective.compare(full, reduced, engine.problem.rows.total_weight)
 
     def _inner(self, subsets: list[Subset]) -> tuple[Engine | None, list[Subset]]:
         """An engine whose units are the terms of subsets with the same rows, and their models."""
-        models = [hierarchy([s]) if self.interactions else list(zip(s)) for s in subsets]
-        terms = sorted({term for model in models for term in model}, key=lambda t: (len(t), t))
+        problem, objective = self.problem, self._of_one_model
+        models = [hierarchy([s]) if _multiplies(problem) else list(zip(s)) for s in subsets]
+        terms = hierarchy(term for model in models for term in model)
         numbers = {term: number for number, term in enumerate(terms)}
         numbered = [tuple(numbers[term] for term in model) for model in models]
-        problem, scoring = self.problem, self._inner_scoring()
-        kept: Any = slice(None)
+        if isinstance(objective, Criterion) and objective.needs_scale:
+            objective = replace(objective, scale=self.scale)
+        kept: np.ndarray | slice = slice(None)
         if gaps := [self.gaps[unit] for unit in self.gaps.keys() & subsets[0]]:
             kept = np.flatnonzero(~np.any(gaps, axis=0))
-            if isinstance(scoring, HeldOut):
-                folds = restrict_folds(scoring.folds, kept, len(problem.rows.y))
-                scoring = replace(scoring, folds=folds)
-        rows = problem.rows[kept]
-        is_constant = bool(gaps) and len(np.unique(rows.y)) < 2
-        is_too_few = is_constant or rows.total_weight < (self.min_rows or 0)
-        if is_too_few or (isinstance(scoring, HeldOut) and not scoring.folds):
+            if len(np.unique(problem.rows.y[kept])) < 2:
+                return None, numbered
+            if isinstance(objective, CrossValidation):
+                if (restricted := objective.on_rows(kept, len(problem.rows.y))) is None:
+                    return None, numbered
+                objective = restricted
+        if problem.rows.weights[kept].sum() < (problem.min_rows or 0):
             return None, numbered
-        expanded = Problem(problem.estimator, self._expand(terms, kept), rows, scoring)
-        return build_engine(expanded), numbered
+        return self._build(self._plain(terms, kept, objective)), numbered
 
-    def _expand(self, terms: list[Term], rows: Any) -> Design:
-        design = self.design
-        units = [term[0] for term in terms if len(term) == 1]
-        columns = np.concatenate([design.fixed, design.unit_columns(np.array(units))])
-        values = np.array(dense(design.matrix[:, columns])[rows], order="F")
-        n_fixed = len(design.fixed)
-        factors = {unit: np.flatnonzero(design.owners[columns] == unit).tolist() for unit in units}
-        if self._centres:
-            numeric = [places[0] for places in factors.values() if len(places) == 1]
-            # Subtracting a value of its own first makes a constant column exactly zero.
-            values[:, numeric] -= values[0, numeric]
-            values[:, numeric] -= values[:, numeric].mean(axis=0)
-        blocks = [product_columns(term, factors) for term in terms]
-        products = [*zip(range(n_fixed)), *(product for block in blocks for product in block)]
-        names = design.column_names and [
-            ":".join(design.column_names[columns[c]] for c in p) for p in products
-        ]
-        widths = np.array([len(block) for block in blocks], dtype=np.intp)
-        fixed, candidates = np.split(np.arange(len(products)), [n_fixed])
-        return Design(multiply(values, products), candidates, widths, fixed, names)
+    def _plain(
+        self, products: Sequence[Subset], rows: np.ndarray | slice, objective: Objective
+    ) -> Problem:
+        """The problem on these rows whose units are these products of this problem's units."""
+        design, problem = self.design, self.problem
+        units = [term[0] for term in products if len(term) == 1]
+        columns = design.model_columns(tuple(units))
+        owners = design.owners[columns]
+        members = {unit: tuple(np.flatnonzero(owners == unit).tolist()) for unit in (-1, *units)}
+        fixed = [(members[-1],)] if len(design.fixed) else []
+        terms = [*fixed, *(tuple(map(members.__getitem__, term)) for term in products)]
+        names = [design.column_names[c] if design.column_names else "" for c in columns]
+        is_fixed = np.arange(len(terms)) < len(fixed)
+        coding = Coding(Schema(names, {}), keeps_names=design.column_names is not None)
+        term_set = TermSet(Variables(names, [], []), terms, [], ~is_fixed, is_fixed, coding)
+        table = np.asfortranarray(dense(design.matrix[:, columns])[rows])
+        plain = replace(
+            problem, terms=term_set, table=table, rows=problem.rows[rows], min_rows=None
+        )
+        return Problem.of(plain, objective)
+
+
+def _multiplies(problem: Problem) -> bool:
+    return problem.terms.multiplies and problem.objective.needs_model

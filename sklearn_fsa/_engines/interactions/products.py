@@ -9,24 +9,38 @@ import numpy as np
 from ..._data.subsets import Members, Subset, sizes_of
 from ..._models.families import GAUSSIAN
 from ..._numerics import factor, in_blocks
-from ..._objectives.criteria import Criterion, Sample
+from ..._objectives.base import new_scores
+from ..._objectives.criteria import Complexity, Criterion, Sample
+from ..._objectives.misfits import Misfit
 from ..._objectives.pvalues import log_f_test, smallest_f
-from ..base import Neighbourhood, Problem, Shortlist, new_scores
-from .expanded import ExpandedEngine
+from ..._problem.problem import Problem
+from ..screen import Neighbourhood, Screen, Shortlist
+from .expanded import Builder, ExpandedEngine
 from .sums import ProductSums, layout_of
 
 _DOUBTFUL = 1e-7
 _MOST_COLUMNS = 24
 """In a base's terms. Past this, the products of pairs cost more than building each model."""
+_MOST_DENSE = 1 << 25
+"""The entries of a sparse table that may be made dense."""
 
 
-class ProductsEngine(ExpandedEngine):
-    screens = True
+class ProductsEngine(ExpandedEngine[Criterion]):
+    """Scores a base times every other unit from three matrix products."""
 
-    def __init__(self, problem: Problem, *, min_rows: int | None) -> None:
-        super().__init__(problem, interactions=True, min_rows=min_rows)
+    @classmethod
+    def supports(cls, problem: Problem[Criterion]) -> bool:
+        model, misfit = problem.model.solvable(problem.rows), problem.objective.misfit
+        if not problem.terms.multiplies or model is None or model.family != GAUSSIAN:
+            return False
+        matrix = problem.design.matrix
+        fits_densely = matrix.shape[0] * matrix.shape[1] <= max(matrix.size, _MOST_DENSE)
+        reads_rss = misfit.is_monotone or misfit is Misfit.LOG_PVALUE
+        return model.intercept and reads_rss and fits_densely
+
+    def __init__(self, problem: Problem[Criterion], build: Builder) -> None:
+        super().__init__(problem, build)
         self.first_batch = max(64, 10_000_000 // len(problem.rows.y))
-        self._screened: dict[Subset, np.ndarray] = {}
 
     @cached_property
     def _sums(self) -> ProductSums:
@@ -45,50 +59,18 @@ class ProductsEngine(ExpandedEngine):
             if len(places) < 4 * len(distinct):
                 # Unrelated subsets: no sharing to be had.
                 for place, run, unit in zip(places, runs, last, strict=True):
-                    loss[place] = self._losses([distinct[run]], slice(unit, unit + 1))[0, 0]
+                    loss[place] = self.losses([distinct[run]], slice(unit, unit + 1))[0, 0]
                 continue
             for block in in_blocks(len(distinct), 1, 16) if distinct else ():
                 part = slice(bounds[block.start], bounds[min(block.stop, len(distinct))])
                 units = slice(last[part].min(), last[part].max() + 1)
-                table = self._losses(distinct[block], units, cutoff)
+                table = self.losses(distinct[block], units, cutoff)
                 loss[places[part]] = table[runs[part] - block.start, last[part] - units.start]
         if len(unsure := np.flatnonzero(np.isnan(loss))):
             scores[unsure] = super().evaluate(members[unsure])
         return scores
 
-    def screen(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
-        if len(self._screened) * self.design.n_units > 1 << 22:
-            self._screened = {}
-        known = self._screened
-        bases = [[s[:i] + s[i + 1 :] for i in range(len(s) + 1)] for s, _ in neighbourhoods]
-        wanted = {
-            base
-            for each, (_, allowed) in zip(bases, neighbourhoods, strict=True)
-            for base, row in zip(each, allowed, strict=True)
-            if row[:-1].any()
-        }
-        new = sorted(wanted.difference(known))
-        known.update(zip(new, self._losses(new, slice(0, self.design.n_units)), strict=True))
-        return [
-            self._shortlist(n, [known.get(b) for b in each])
-            for n, each in zip(neighbourhoods, bases, strict=True)
-        ]
-
-    def _shortlist(self, neighbourhood: Neighbourhood, rows: list[np.ndarray | None]) -> Shortlist:
-        subset, allowed = neighbourhood
-        loss = np.full(allowed.shape, np.nan)
-        for drop, row in enumerate(rows):
-            if row is not None:
-                loss[drop, :-1] = row
-                if drop < len(subset):
-                    loss[-1, -1] = np.fmin(loss[-1, -1], row[subset[drop]])
-        best = np.fmin.reduce(loss[allowed], initial=np.inf)
-        is_listed = allowed & ~(loss > min(best + 100 * self.tolerance(best), np.finfo(float).max))
-        is_listed[-1, -1] = allowed[-1, -1]
-        drops, adds = np.nonzero(is_listed)
-        return Shortlist(drops, adds, loss[is_listed])
-
-    def _losses(self, bases: list[Subset], units: slice, cutoff: float = np.inf) -> np.ndarray:
+    def losses(self, bases: list[Subset], units: slice, cutoff: float = np.inf) -> np.ndarray:
         """The loss of each base times each of the `units`, or NaN where this way cannot tell."""
         design, n_rows = self.design, len(self.problem.rows.y)
         losses = np.full((len(bases), units.stop - units.start), np.nan)
@@ -106,17 +88,20 @@ class ProductsEngine(ExpandedEngine):
                 flat = sums.reshape(len(sums), -1)
                 parts = in_blocks(flat.shape[1], layout.entries.size, 1 << 17)
                 grams, size = (flat[:, part][layout.entries] for part in parts), len(shape[0]) + 1
-                judged = [self._judge(gram, layout.top_width, size, cutoff) for gram in grams]
-                losses[places[block]] = np.concatenate(judged).reshape(sums.shape[1:])
+                found = [
+                    self._losses_of_grams(gram, layout.top_width, size, cutoff) for gram in grams
+                ]
+                losses[places[block]] = np.concatenate(found).reshape(sums.shape[1:])
         losses[:, design.widths[units] > 1] = np.nan
         for row, base in zip(losses, bases, strict=True):
             row[[unit - units.start for unit in base if units.start <= unit < units.stop]] = np.nan
         return losses
 
-    def _judge(self, gram: np.ndarray, top_width: int, size: int, cutoff: float) -> np.ndarray:
+    def _losses_of_grams(
+        self, gram: np.ndarray, top_width: int, size: int, cutoff: float
+    ) -> np.ndarray:
         """The losses from Gram matrices of 1, the terms with the top one last, and y."""
-        criterion, rank = self.problem.scoring, len(gram) - 1
-        assert isinstance(criterion, Criterion)
+        criterion, rank = self.objective, len(gram) - 1
         lengths = gram.diagonal().T.copy()
         n = lengths[0]
         with np.errstate(all="ignore"):
@@ -124,9 +109,9 @@ class ProductsEngine(ExpandedEngine):
             pivots = factor(gram)
             rss, shares = pivots[-1], pivots / np.maximum(lengths, 1e-3 * n)
             is_sure = (shares[:-1].min(axis=0) * np.maximum(shares[-1], 0) > _DOUBTFUL) & (n > rank)
-        loss = np.where(is_sure | (n < (self.min_rows or 0) - 1e-6), np.inf, np.nan)
-        is_sure &= n >= (self.min_rows or 0) - 1e-6
-        if criterion.misfit == "log_pvalue":
+        loss = np.where(is_sure | (n < (self.problem.min_rows or 0) - 1e-6), np.inf, np.nan)
+        is_sure &= n >= (self.problem.min_rows or 0) - 1e-6
+        if criterion.misfit is Misfit.LOG_PVALUE:
             explained = (gram[-1, rank - top_width : rank] ** 2).sum(axis=0)
             if top_width == 1:  # P-values are dear, and most are nowhere near the cutoff.
                 is_sure &= explained * (n - rank) >= 0.999 * smallest_f(cutoff) * rss
@@ -134,11 +119,54 @@ class ProductsEngine(ExpandedEngine):
             loss[is_sure] = log_f_test(rss + explained[is_sure], rss, top_width, n[is_sure] - rank)
             return loss
         variance, n = self._sums.y_variance, n[is_sure]
-        scale = self.scale if criterion.name == "cp" else 1.0
+        scale = self.scale if criterion.needs_scale else 1.0
         sample = Sample(n, self.design.n_units, total=total[is_sure] * variance, scale=scale)
         misfit = rss[is_sure] * variance
-        if criterion.misfit == "deviance":
+        if criterion.misfit is Misfit.DEVIANCE:
             misfit = GAUSSIAN.deviance(misfit, n, 0.0)
-        size = min(size, self.design.n_units)
-        loss[is_sure] = criterion.loss(sample, misfit, size, rank, rank + 1)
+        loss[is_sure] = criterion.loss(sample, misfit, Complexity(size, rank, rank + 1))
         return loss
+
+
+class ProductsScreen(Screen[ProductsEngine]):
+    """A swap keeps a base, so a neighbourhood is a few rows of losses, which starts share."""
+
+    def __init__(self, engine: ProductsEngine) -> None:
+        super().__init__(engine)
+        self._screened: dict[Subset, np.ndarray] = {}
+
+    def shortlist(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
+        if len(self._screened) * self.engine.design.n_units > 1 << 22:
+            self._screened = {}
+        known = self._screened
+        bases = [[s[:i] + s[i + 1 :] for i in range(len(s) + 1)] for s, _ in neighbourhoods]
+        wanted = {
+            base
+            for each, (_, allowed) in zip(bases, neighbourhoods, strict=True)
+            for base, row in zip(each, allowed, strict=True)
+            if row[:-1].any()
+        }
+        new = sorted(wanted.difference(known))
+        known.update(
+            zip(new, self.engine.losses(new, slice(0, self.engine.design.n_units)), strict=True)
+        )
+        return [
+            self._shortlist(n, [known.get(b) for b in each])
+            for n, each in zip(neighbourhoods, bases, strict=True)
+        ]
+
+    def _shortlist(self, neighbourhood: Neighbourhood, rows: list[np.ndarray | None]) -> Shortlist:
+        subset, allowed = neighbourhood
+        loss = np.full(allowed.shape, np.nan)
+        for drop, row in enumerate(rows):
+            if row is not None:
+                loss[drop, :-1] = row
+                if drop < len(subset):
+                    loss[-1, -1] = np.fmin(loss[-1, -1], row[subset[drop]])
+        best = np.fmin.reduce(loss[allowed], initial=np.inf)
+        is_listed = allowed & ~(
+            loss > min(best + 100 * self.engine.tolerance(best), np.finfo(float).max)
+        )
+        is_listed[-1, -1] = allowed[-1, -1]
+        drops, adds = np.nonzero(is_listed)
+        return Shortlist(drops, adds, loss[is_listed])

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.design import product_columns
 from ..._data.subsets import Subset
-from ..._data.units import hierarchy
 from ..._numerics import dense
-from ..base import Problem
+from ..._problem.problem import Problem
+from ..._terms.term import hierarchy, monomials
 
 
-class Layout(NamedTuple):
+class GramLayout(NamedTuple):
     """Where the Gram matrix's entries come from, for bases of one shape."""
 
     monomials: list[tuple[int, ...]]
@@ -30,21 +29,24 @@ class Layout(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def layout_of(n_fixed: int, shape: Subset, widths: tuple[int, ...]) -> Layout:
+def layout_of(n_fixed: int, shape: Subset, widths: tuple[int, ...]) -> GramLayout:
     """`shape` is the base with its units renumbered from 0, and `widths` are theirs."""
     ends = (n_fixed + np.cumsum(widths, dtype=int)).tolist()
     factors = {unit: range(end - widths[unit], end) for unit, end in enumerate(ends)}
-    blocks = [[()], *(product_columns(term, factors) for term in hierarchy([shape]))]
+    blocks: list[list[tuple[int, ...]]] = [
+        [()],
+        *(monomials(term, factors) for term in hierarchy([shape])),
+    ]
     base = [product for block in blocks for product in block]
     y = (n_fixed + sum(widths),)
     columns = [(0, ()), *((0, (f,)) for f in range(n_fixed)), *((0, b) for b in base[1:])]
     columns += [*((1, b) for b in base), (0, y)]
     pairs = [[(i + j, tuple(sorted(a + b))) for j, b in columns] for i, a in columns]
     sums = sorted({pair for row in pairs for pair in row})
-    monomials = sorted({m[:length] for _, m in sums for length in range(len(m) + 1)})
-    needed = [np.array([monomials.index(m) for p, m in sums if p == power]) for power in range(3)]
+    prefixes = sorted({m[:length] for _, m in sums for length in range(len(m) + 1)})
+    needed = [np.array([prefixes.index(m) for p, m in sums if p == power]) for power in range(3)]
     entries = np.array([[sums.index(pair) for pair in row] for row in pairs])
-    return Layout(monomials, needed, entries, len(blocks[-1]))
+    return GramLayout(prefixes, needed, entries, len(blocks[-1]))
 
 
 class ProductSums:
@@ -63,7 +65,7 @@ class ProductSums:
         self._gappy_rows = np.flatnonzero(lacking.any(axis=0))
         self._lacking = lacking[:, self._gappy_rows].astype(float)
 
-    def __call__(self, layout: Layout, bases: list[Subset], units: slice) -> np.ndarray:
+    def __call__(self, layout: GramLayout, bases: list[Subset], units: slice) -> np.ndarray:
         """The layout's sums over each model's complete rows: (sums, bases, units)."""
         monomials, (plain, *others) = self._monomials(layout, bases), layout.needed
         n_rows, n_units = len(self._y), units.stop - units.start
@@ -79,7 +81,7 @@ class ProductSums:
             np.matmul(factors, powers[units].T, out=out.reshape(-1, n_units))
         return sums
 
-    def _monomials(self, layout: Layout, bases: list[Subset]) -> np.ndarray:
+    def _monomials(self, layout: GramLayout, bases: list[Subset]) -> np.ndarray:
         """Weighted, and zero where a base lacks a row: (monomials, bases, rows)."""
         design = self._design
         columns = [[*design.fixed, *design.unit_columns(tuple(sorted(set(b))))] for b in bases]

@@ -63,6 +63,8 @@ class Levels(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """The arrays that one step down the tree writes over."""
+
     with_y: np.ndarray
     """Each column's product with y, once a unit is taken out."""
     overlap: np.ndarray
@@ -91,6 +93,8 @@ class Scratch(NamedTuple):
 
 
 class Hits(NamedTuple):
+    """The subsets that a walk has found below their thresholds."""
+
     picks: np.ndarray
     rss: np.ndarray
     extra: np.ndarray
@@ -119,6 +123,7 @@ def take_out(levels: Levels, depth: int, unit: int, scratch: Scratch) -> float:
 
 @inlined
 def own_gain(levels: Levels, depth: int, unit: int) -> float:
+    """By how much a unit lowers the residual sum of squares at this depth."""
     gain = 0.0
     for column in range(levels.starts[depth, unit], levels.starts[depth, unit + 1]):
         gain += levels.with_y[depth, column] ** 2

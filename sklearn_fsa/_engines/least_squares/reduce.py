@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from ..._data.design import Design
 from ..._data.subsets import Box, ranges
 from ..._numerics import Moments, svd
 from ..._numerics.rank import ScaledSVD
 from ..._numerics.rounding import GREATEST_RANK_TOLERANCE, LEAST_RANK_TOLERANCE, is_exact_fit
+from ..._terms.design import Design
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,22 @@
 """Score whole neighbourhoods at once, and list the moves that may be the best."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..._data.subsets import pack
 from ..._numerics import Moments, in_blocks
-from ..base import Neighbourhood, Shortlist
+from ..._objectives.misfits import Misfit
+from ..._terms.design import Design
 from ..moves import Moves, Ranges
+from ..screen import Neighbourhood, Screen, Shortlist
+from .engine import LeastSquaresEngine
+from .folds import LeastSquaresFoldEngine
 from .updates import Additions, Fits
 
-if TYPE_CHECKING:
-    from .engine import LeastSquaresEngine
+SquaresEngine = TypeVar("SquaresEngine", bound=LeastSquaresEngine | LeastSquaresFoldEngine)
 
 _WIDEST = 16
 """Adding a unit of more columns is left to a full evaluation."""
@@ -21,11 +24,17 @@ _N_PROBES = 8
 _IN_CACHE = 1 << 17
 
 
-class Screen(ABC):
-    def __init__(self, engine: "LeastSquaresEngine", folds: list[Moments]) -> None:
-        self.engine, self.design, self._folds = engine, engine.design, folds
-        first_columns = self.design.columns[self.design.starts]
-        is_constant = (self.design.widths == 1) & engine.whole.is_constant[first_columns]
+class UpdateScreen(Screen[SquaresEngine]):
+    """Scores every move by updating the fit of the subset that it leaves."""
+
+    def __init__(self, engine: SquaresEngine, folds: list[Moments]) -> None:
+        super().__init__(engine)
+        self.design: Design = engine.problem.design
+        self._folds = folds
+        self.first_batch = max(4, min(128, 200_000_000 // max(self.design.matrix.size, 1)))
+        is_constant = np.logical_and.reduceat(
+            engine.whole.is_constant[self.design.columns], self.design.starts
+        )
         self._units, self._nothing = np.flatnonzero(~is_constant), np.array([self.design.n_units])
         self._is_wide = np.append(self.design.widths > _WIDEST, False)
         self._whole = self._additions([engine.whole])
@@ -42,7 +51,7 @@ class Screen(ABC):
             found.append(Additions(units, columns.T, gram[:, None]))
         return found
 
-    def __call__(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
+    def shortlist(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
         columns = self.design.columns_of(pack([subset for subset, _ in neighbourhoods]))
         for moments in self._folds:
             moments.fetch(np.append(columns, moments.p))  # One pass over X serves them all.
@@ -64,7 +73,7 @@ class Screen(ABC):
         if not is_sure.all():
             is_open[~is_sure] = moves.allowed[~is_sure]
             known = [Ranges(*(part[is_sure[each.states]] for part in each)) for each in known]
-        return moves.shortlists(self.engine, known, is_open)
+        return moves.shortlists(self.engine.tolerance, known, is_open)
 
     @abstractmethod
     def _bound(
@@ -76,16 +85,22 @@ class Screen(ABC):
         """
 
 
-class CriterionScreen(Screen):
-    def __init__(self, engine: "LeastSquaresEngine") -> None:
+class CriterionScreen(UpdateScreen[LeastSquaresEngine]):
+    """For a criterion of the residual sum of squares."""
+
+    def __init__(self, engine: LeastSquaresEngine) -> None:
         super().__init__(engine, [engine.whole])
+
+    @classmethod
+    def supports(cls, engine: LeastSquaresEngine) -> bool:
+        return engine.objective.misfit is not Misfit.PRESS and engine.problem.bounds is None
 
     def _bound(
         self, moves: Moves, is_open: np.ndarray, *, adds: bool
     ) -> tuple[list[Ranges], np.ndarray]:
         fits = Fits(self._folds, moves)
         (own,), (own_error,) = fits.residuals.of_y, fits.error
-        known = [self._judge(moves, self._nothing, 0, own, own_error, moves.allowed[:, :, -1:])]
+        known = [self._ranges(moves, self._nothing, 0, own, own_error, moves.allowed[:, :, -1:])]
         is_exact = self._fit_exactly(moves.columns, (own[:, -1:] < 100 * own_error).ravel())
         for each in self._whole if adds else ():
             if len(each.columns) == 1 and each.units.size * (moves.allowed.shape[1] - 1) > 8000:
@@ -98,17 +113,17 @@ class CriterionScreen(Screen):
             slack = 100 * error + 1e-9 * np.abs(own[:, -1:])
             closest = np.where(is_listed, rss + slack, np.inf).min(axis=2, initial=np.inf)
             is_listed &= rss - slack <= closest[..., None]
-            known.append(self._judge(moves, each.units, len(each.columns), rss, error, is_listed))
+            known.append(self._ranges(moves, each.units, len(each.columns), rss, error, is_listed))
         return known, fits.is_sure
 
     def _fit_exactly(self, columns: np.ndarray, is_close: np.ndarray) -> np.ndarray:
         if is_close.any():
             engine = self.engine
-            rss = engine.solve(engine.whole, columns[is_close], coef=False).residual_deviance
+            rss = engine.solver.solve(engine.whole, columns[is_close], coef=False).residual_deviance
             is_close[is_close] = rss <= engine.whole.floor * engine.total
         return is_close
 
-    def _judge(
+    def _ranges(
         self,
         moves: Moves,
         units: np.ndarray,
@@ -128,11 +143,19 @@ class CriterionScreen(Screen):
         return Ranges(states, drops, units[places], least, greatest)
 
 
-class FoldScreen(Screen):
-    def __init__(self, engine: "LeastSquaresEngine") -> None:
+class FoldScreen(UpdateScreen[LeastSquaresFoldEngine]):
+    """For a cross-validated metric of the squared errors."""
+
+    @classmethod
+    def supports(cls, engine: LeastSquaresFoldEngine) -> bool:
+        return engine.metric.from_squares is not None and engine.problem.bounds is None
+
+    def __init__(self, engine: LeastSquaresFoldEngine) -> None:
         training, testing = engine.training, engine.testing
         super().__init__(engine, training + testing)
-        self._penalty = np.array([engine.penalty(each) + each.is_constant for each in training])
+        self._penalty = np.array(
+            [engine.solver.penalty(each) + each.is_constant for each in training]
+        )
         self._on_training = self._additions(training, self._penalty)
         self._on_testing = self._additions(testing)
         self._lengths = np.array([np.append(each.diagonal, each.diagonal[-1]) for each in testing])
@@ -144,12 +167,16 @@ class FoldScreen(Screen):
         engine = self.engine
         fits = Fits(engine.training, moves, self._penalty)
         residuals, is_sure = fits.on(engine.testing), fits.is_sure & self._is_varied
-        # A penalty hides the columns that add no rank, as does a fold that they are constant in.
-        unpenalised = None if engine.whole.is_full_rank else Fits([engine.whole], moves)
+        # A fold in which they are constant hides the columns that make a model redundant.
+        unpenalised = None
+        if engine.solver.model.ridge:
+            is_sure &= ~(engine.whole.is_constant[moves.columns] & (moves.columns >= 0)).any(axis=1)
+        elif not engine.whole.is_full_rank:
+            unpenalised = Fits([engine.whole], moves)
         longest = self._lengths[:, moves.columns].max(axis=2, initial=0) + self._lengths[:, -1:]
         longest = longest[..., None, None]
         only_drops = moves.allowed[:, :, -1:]
-        known = [self._judge(self._nothing, residuals.of_y, fits.error * longest, only_drops)]
+        known = [self._ranges(self._nothing, residuals.of_y, fits.error * longest, only_drops)]
         additions = zip(self._whole, self._on_training, self._on_testing, strict=True)
         for whole, train, test in additions if adds else ():
             coef, _, error = fits.add(train)
@@ -158,10 +185,10 @@ class FoldScreen(Screen):
             if unpenalised is not None:
                 overall += unpenalised.add(whole)[2][0]
             is_listed = _settle(moves, whole.units, overall, is_open)
-            known.append(self._judge(whole.units, residuals.squares(test, coef), error, is_listed))
+            known.append(self._ranges(whole.units, residuals.squares(test, coef), error, is_listed))
         return known, is_sure if unpenalised is None else is_sure & unpenalised.is_sure
 
-    def _judge(
+    def _ranges(
         self, units: np.ndarray, squares: np.ndarray, error: np.ndarray, is_listed: np.ndarray
     ) -> Ranges:
         ends = np.stack([squares - 10 * error, squares + 10 * error], axis=1)

@@ -1,73 +1,86 @@
 """Cross-validate a candidate by refitting it on each fold."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
-from sklearn import config_context
+from sklearn.base import BaseEstimator
 
-from ..._data.rows import Rows
-from ..._data.subsets import Subset
-from ..._data.table import take_rows
-from ..._models.fitting import Fitter, has_converged, repeated_rows, takes_argument
-from ..._objectives.cross_validation import HeldOut
-from ..base import Note, Problem
-from .fits import Record, candidate_columns, respond
+from ..._data.subsets import Members, Subset, unpack
+from ..._data.table import Table, take_rows
+from ..._models.families import Response
+from ..._models.fitting import EstimatorFitter, has_converged, own_score
+from ..._objectives.base import Note
+from ..._objectives.cross_validation import CrossValidation, FoldOutput
+from ..._problem.problem import Problem
+from ..._runtime.quiet import quietly
+from ..base import FoldEngine
+from .base import Refitted, error_of
+
+Reader: TypeAlias = Callable[[int, BaseEstimator, Table], np.ndarray | float]
+"""Takes a fold, the model of its training rows and the columns of its test rows."""
 
 
-class _Fold(NamedTuple):
-    fitter: Fitter
-    train: np.ndarray
-    test: np.ndarray
-    test_rows: Rows
+class RefitFoldEngine(Refitted, FoldEngine):
+    """A model that fails gets NaN, and spoils no other."""
 
+    def __init__(self, problem: Problem[CrossValidation]) -> None:
+        super().__init__(problem)
+        self.check_offset(reaches_score=self.objective.scorer in (None, own_score))
+        folds, rows = self.objective.folds, problem.rows
+        self._fitters = [EstimatorFitter(self._template(), rows[train]) for train, _ in folds]
+        self._tests = [self.objective.test_rows(fold, rows) for fold in range(len(folds))]
 
-class FoldFits:
-    def __init__(self, problem: Problem, scoring: HeldOut) -> None:
-        self._problem, self._scoring = problem, scoring
-        self._folds = [self._prepare(train, test) for train, test in scoring.folds]
+    def _template(self) -> BaseEstimator:
+        return self.problem.model.estimator
 
-    def record(self, subset: Subset) -> Record:
-        values, note = [], Note.NONE
-        for fold, fitted, X in self._fit_each(subset):
-            note = note if has_converged(fitted) else Note.UNCONVERGED
-            with config_context(enable_metadata_routing=False):
-                values.append(self._score(fold, fitted, X))
-        loss = self._scoring.report(float(np.mean(values)))
-        return Record(loss if np.isfinite(loss) else np.nan, float(np.std(values)), note=note)
+    def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
+        scores = super().evaluate(members)
+        scores["note"][self.redundancy.ranks(members)[1]] = Note.REDUNDANT
+        for row, subset in enumerate(unpack(members) if self.problem.bounds else ()):
+            loss, scores["loss"][row] = scores["loss"][row], np.nan
+            with quietly(), suppress(Exception):
+                scores["loss"][row] = np.inf if self.breaks_bounds(subset) else loss
+        return scores
 
-    def probabilities(self, subset: Subset) -> np.ndarray:
-        """Of the positive class, and NaN for a row that no fold tests."""
-        probabilities = np.full(len(self._problem.rows.y), np.nan)
-        for fold, fitted, X in self._fit_each(subset):
-            by_class = respond(self._problem, fitted, X, "probability", fold.test_rows.offset)
-            probabilities[fold.test] = by_class[:, self._scoring.positive]
-        return probabilities
+    def predict_fold(self, members: Members, fold: int, response: Response) -> FoldOutput:
+        n_test, n_classes = len(self._tests[fold][0]), len(self.problem.classes)
+        has_classes = response == "probability" or (response == "ranking" and n_classes > 2)
+        shape = (n_test, n_classes) if has_classes else (n_test,)
+        return self._read_each(members, fold, partial(self._predict, response), shape)
 
-    def _prepare(self, train: np.ndarray, test: np.ndarray) -> _Fold:
-        """For a scorer that takes no weights, the test rows are repeated instead."""
-        fitter = Fitter(self._problem.estimator, self._problem.rows[train])
-        rows, scorer = self._problem.rows[test], self._scoring.scorer
-        if rows.sample_weight is None or scorer is None or takes_argument(scorer, "sample_weight"):
-            return _Fold(fitter, train, test, rows)
-        repeats = repeated_rows(rows.sample_weight, f"The scorer {self._scoring.name}")
-        return _Fold(fitter, train, test[repeats], replace(rows[repeats], sample_weight=None))
+    def score_fold(self, members: Members, fold: int) -> FoldOutput:
+        return self._read_each(members, fold, self._score, ())
 
-    def _fit_each(self, subset: Subset) -> Iterator[tuple[_Fold, Any, Any]]:
-        """Each fold, with the model of its training rows and the columns of its test rows."""
-        design = self._problem.design
-        X = candidate_columns(design, design.model_columns(subset))
-        for fold in self._folds:
-            yield fold, fold.fitter.fit(take_rows(X, fold.train)), take_rows(X, fold.test)
+    def failure(self, subset: Subset) -> Exception | None:
+        folds = range(len(self._fitters))
+        return error_of(lambda: [self._score(f, *self._fit(subset, f)) for f in folds])
 
-    def _score(self, fold: _Fold, fitted: Any, X: Any) -> float:
-        scoring, rows = self._scoring, fold.test_rows
-        if scoring.metric is not None:
-            values = respond(self._problem, fitted, X, scoring.metric.response, rows.offset)
-            y = self._problem.target[fold.test]
-            return scoring.measure(y, values[None], rows.sample_weight)[0]
-        assert scoring.scorer is not None
-        arguments = {"offset": rows.offset, "sample_weight": rows.sample_weight}
-        given = {name: values for name, values in arguments.items() if values is not None}
-        return scoring.scorer(fitted, X, rows.y, **given)
+    def _read_each(
+        self, members: Members, fold: int, read: Reader, shape: tuple[int, ...]
+    ) -> FoldOutput:
+        values, notes = np.full((len(members), *shape), np.nan), np.zeros(len(members), np.uint8)
+        with quietly():
+            for row, subset in enumerate(unpack(members)):
+                with suppress(Exception):
+                    fitted, X = self._fit(subset, fold)
+                    notes[row] = Note.NONE if has_converged(fitted) else Note.UNCONVERGED
+                    values[row] = read(fold, fitted, X)
+        return FoldOutput(values, notes)
+
+    def _fit(self, subset: Subset, fold: int) -> tuple[BaseEstimator, Table]:
+        """The model of the fold's training rows, and the columns of its test rows."""
+        X, train = self.problem.design.model_matrix(subset), self.objective.folds[fold][0]
+        return self._fitters[fold].fit(take_rows(X, train)), take_rows(X, self._tests[fold][0])
+
+    def _predict(
+        self, response: Response, fold: int, fitted: BaseEstimator, X: Table
+    ) -> np.ndarray:
+        return self.respond(fitted, X, response, self._tests[fold][1].offset)
+
+    def _score(self, fold: int, fitted: BaseEstimator, X: Table) -> float:
+        if (metric := self.objective.metric) is None:
+            return self.objective.call_scorer(fitted, X, self._tests[fold][1])
+        return self.measure(fold, self._predict(metric.response, fold, fitted, X)[None])[0]

@@ -25,4 +25,5 @@ def solve(matrices: np.ndarray, sides: np.ndarray) -> np.ndarray:
 
 
 def invert(matrices: np.ndarray) -> np.ndarray:
+    """The inverse of each matrix in a stack."""
     return solve(matrices, np.broadcast_to(np.eye(matrices.shape[1]), matrices.shape))

@@ -52,6 +52,7 @@ _LINKS = {
 
 
 def get_link(name: str) -> Link:
+    """The link of this name."""
     if name not in _LINKS:
         raise ValueError(f"Unknown link {name!r}. Choose from {', '.join(map(repr, _LINKS))}.")
     return _LINKS[name]

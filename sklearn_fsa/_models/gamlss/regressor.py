@@ -2,29 +2,36 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.formula import FormulaReader
-from ..._data.formula_terms import Part, inputs_of, spell
 from ..._data.rows import Rows, read_numbers
-from ..._data.table import Schema, Table, column_names, listing, read_table
+from ..._data.subsets import Subset
+from ..._data.table import Schema, Table, column_names, listing, read_table, take_rows
+from ..._terms.coding import Coding
+from ..._terms.formula import FormulaReader
+from ..._terms.scope import Scope
+from ..._terms.term import Part
+from ..._terms.variables import Variables
+from ..likelihood_model import LikelihoodModel, Traits
 from .catalogue import get_family
 from .family import Family
 from .fitter import Fit
 from .training import Training
 
 
-class GAMLSSRegressor(RegressorMixin, BaseEstimator):
+class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
     """A generalised additive model for location, scale and shape.
 
     Each parameter of the distribution of y has its own link and its own predictor, made of linear
@@ -61,6 +68,10 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         nothing to the ones before it has 0.
     term_df_ : dict of pandas.Series
         The degrees of freedom of each parameter's terms.
+    n_coefficients_, n_observations_ : float
+        `df_` and the sum of the weights, under the names that `StatsmodelsEstimator` has too.
+    term_set_ : TermSet
+        The terms, with the columns of X that each reads.
     family_ : Family
         The distribution.
     converged_ : bool
@@ -86,8 +97,6 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
     0  1.0    0.1
     1 -1.0    0.5
     """
-
-    _maximum_likelihood = True
 
     def __init__(
         self,
@@ -122,16 +131,15 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         -------
         self
         """
-        parameters = self._check_parameters()
+        parameters = self._traits().parameters
         table = read_table(self, X, reset=True)
         rows = Rows.read(self, table.shape[0], y, sample_weight, offset=offset)
-        reader = FormulaReader(column_names(table))
+        variables = Variables.read(column_names(table))
         if self.formula is None:
-            parts = [reader.every_unit()] + [()] * (len(parameters) - 1)
+            parts = [FormulaReader(variables).every_variable()] + [()] * (len(parameters) - 1)
         else:
-            parts = reader.read(self.formula, parameters, "formula")
-        schema = Schema.infer(table, inputs_of(term for part in parts for term in part))
-        return self._fit_parts(schema, table, parts, rows)
+            parts = FormulaReader(variables).read(self.formula, parameters, "formula")
+        return self._fit_parts(variables, parts, table, rows)
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The mean of y for each row."""
@@ -162,7 +170,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         if parameter not in self._predictors:
             raise ValueError(f"parameter must be one of {listing(self._predictors)}.")
         predictor = self._predictors[parameter]
-        values = predictor.contributions(self._coding, read_table(self, X, reset=False))
+        values = predictor.contributions(self._read_new(X))
         owners = predictor.table["term"].to_numpy()[1:]
         terms = {name: values[:, owners == name].sum(axis=1) for name in dict.fromkeys(owners)}
         return pd.DataFrame(terms, index=range(len(values)) if _index(X) is None else X.index)
@@ -222,53 +230,61 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "deviance_")
 
-    def _check_parameters(self) -> list[str]:
-        """Check the constructor's arguments, and return the names of the family's parameters."""
+    def _traits(self) -> Traits:
         if self.method not in ("rs", "cg"):
             raise ValueError(f"method must be 'rs' or 'cg', not {self.method!r}.")
         if self.max_iter is not None:
             check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         if not isinstance(self.links, Mapping | None):
             raise ValueError(f"links must be a dict such as {{'mu': 'log'}}, not {self.links!r}.")
-        return list(get_family(self.family).links)
+        return Traits(parameters=tuple(get_family(self.family).links))
 
     def _check_as_candidate(self) -> None:
-        self._check_parameters()
+        self._traits()
         if self.formula is not None:
             raise ValueError(
                 f"A selector chooses the terms, so its GAMLSSRegressor cannot have formula="
                 f"{self.formula!r}. Give that to StepwiseGAICSelector, as scope or fixed_features."
             )
 
-    def _fit_null(self, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Fit the intercepts alone. Predictions then read only the number of rows of X."""
-        parts = [()] * len(self._check_parameters())
-        rows = Rows.read(self, len(y), y, sample_weight, offset=offset)
+    def _fit_null(self, y: ArrayLike, **given: np.ndarray) -> Self:
+        n_rows, parts = len(np.asarray(y)), [()] * len(self._traits().parameters)
+        rows = Rows.read(self, n_rows, y, given.get("sample_weight"), offset=given.get("offset"))
         self.n_features_in_ = 0
-        return self._fit_parts(Schema([], {}), np.empty((len(y), 0)), parts, rows)
+        return self._fit_parts(Variables.read([]), parts, np.empty((n_rows, 0)), rows)
 
-    def _fit_parts(self, schema: Schema, table: Table, parts: Sequence[Part], rows: Rows) -> Self:
+    def _fit_parts(
+        self, variables: Variables, parts: Sequence[Part], table: Table, rows: Rows
+    ) -> Self:
         rows.check_target(classes=False)
-        training = Training(self, schema, table, parts, rows, self.method)
-        [fit] = training.fitter.fit([training.model(parts)])
+        terms = Scope.of(variables, self._traits().parameters, parts, fixed=parts)
+        schema = Schema.infer(table, terms.inputs)
+        schema.check_finite(take_rows(table, np.flatnonzero(rows.weights)), terms.inputs)
+        training = Training.on(
+            self, replace(terms, coding=Coding(schema)), table, rows, self.method
+        )
+        [fit] = training.fit([()])
         if not fit.is_regular:
             cause = _why_not_converged(fit, training.fitter.max_iter)
             warnings.warn(cause, ConvergenceWarning, stacklevel=3)
-        return self._store(training, parts, fit)
+        return self._store(training, (), fit)
 
-    def _carrying(self, training: Training, parts: Sequence[Part], fit: Fit, table: Table) -> Self:
+    def _carrying(self, training: Training, subset: Subset, fit: Fit, table: Table) -> Self:
         """A copy that has a fit which was made elsewhere, for tables like this one."""
-        other = type(self)(**self.get_params(deep=False) | {"formula": spell(parts)})
+        other = type(self)(
+            **self.get_params(deep=False) | {"formula": training.terms.formula(subset)}
+        )
         read_table(other, table, reset=True)
-        return other._store(training, parts, fit)
+        return other._store(training, subset, fit)
 
-    def _store(self, training: Training, parts: Sequence[Part], fit: Fit) -> Self:
+    def _store(self, training: Training, subset: Subset, fit: Fit) -> Self:
         likelihood = training.fitter.likelihood
-        self._response, self._coding = likelihood.response, training.coding
+        self._response, self.term_set_ = likelihood.response, training.terms
         self._has_offset, self.family_ = likelihood.offset is not None, likelihood.family
-        predictors = training.predictors(parts, fit)
+        predictors = training.predictors(subset, fit)
         self._predictors = dict(zip(self.family_.links, predictors, strict=True))
-        self.deviance_, self.df_ = fit.deviance, fit.df
+        self.n_coefficients_, self.n_observations_ = fit.df, float(likelihood.weights.sum())
+        self.deviance_, self.df_, self.separated_ = fit.deviance, fit.df, fit.separated
         self.converged_, self.n_iter_ = fit.converged and not fit.exact, fit.n_iter
         return self
 
@@ -286,18 +302,22 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if self._has_offset and offset is None:
             raise ValueError("The model was fitted with an offset, so pass offset= here too.")
-        table = (
-            read_table(self, X, reset=False)
-            if self.n_features_in_
-            else np.empty((np.shape(X)[0], 0))
-        )
+        table = self._read_new(X)
         predictors = [
-            predictor.level + predictor.contributions(self._coding, table).sum(axis=1)
+            predictor.level + predictor.contributions(table).sum(axis=1)
             for predictor in self._predictors.values()
         ]
         if (shift := read_numbers("offset", offset, table.shape[0])) is not None:
             predictors[0] += shift
         return self._response.parameters(predictors)
+
+    def _read_new(self, X: Any) -> Table:
+        if not self.n_features_in_:
+            return np.empty((np.shape(X)[0], 0))
+        table = read_table(self, X, reset=False)
+        inputs = {column for each in self._predictors.values() for column in each.encoder.inputs}
+        self.term_set_.coding.schema.check_finite(table, sorted(inputs))
+        return table
 
     def _read_rows(self, n_rows: int, y: Any, sample_weight: Any = None) -> Rows:
         rows = Rows.read(self, n_rows, y, sample_weight)

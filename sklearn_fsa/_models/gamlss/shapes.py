@@ -20,6 +20,8 @@ class ShapeInformation(NamedTuple):
 
 
 class StandardNormal:
+    """The standard normal distribution, as the shape of a location and scale family."""
+
     def log_density(self, z: Any) -> Any:
         return -0.5 * z * z - HALF_LOG_2PI
 
@@ -45,6 +47,8 @@ class StandardNormal:
 
 
 class StandardT:
+    """Student's t distribution, as the shape of a location and scale family."""
+
     def __init__(self, df: Any) -> None:
         self.df = df
 

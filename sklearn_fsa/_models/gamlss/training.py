@@ -1,18 +1,20 @@
 """From a table and its terms to the fitter, and from a fit to a model that can predict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
-from ..._data.formula_design import Block, Coding, blocks_of
-from ..._data.formula_terms import Part
 from ..._data.rows import Rows, check_frequency_weights
-from ..._data.table import Schema, Table, take_rows
+from ..._data.subsets import Subset
+from ..._data.table import Table, take_rows
+from ..._terms.encoder import Encoder
+from ..._terms.term_set import TermSet
 from .basis import Basis
 from .catalogue import get_family
+from .family import Family
 from .fitter import Fit, Fitter, Model
 from .likelihood import Likelihood, Response
 
@@ -24,7 +26,7 @@ _MAX_ITER = {"rs": 500, "cg": 100}
 class Predictor:
     """One parameter's fitted predictor. Its columns are centred, which keeps precision."""
 
-    blocks: list[Block]
+    encoder: Encoder
     level: float
     centre: np.ndarray
     coef: np.ndarray
@@ -33,13 +35,15 @@ class Predictor:
 
     @property
     def table(self) -> pd.DataFrame:
+        """The `details`, by name."""
         return pd.DataFrame(self.details).set_index("name").rename_axis(None)
 
-    def contributions(self, coding: Coding, table: Table) -> np.ndarray:
+    def contributions(self, table: Table) -> np.ndarray:
         """What each column adds to `level`, for each row."""
-        return (coding.matrix(table, self.blocks) - self.centre) * self.coef
+        return (self.encoder.matrix(table) - self.centre) * self.coef
 
     def term_df(self) -> pd.Series:
+        """Each term's degrees of freedom."""
         return self.table.groupby("term", sort=False)["df"].sum()
 
     def describe(self) -> str:
@@ -51,49 +55,62 @@ class Predictor:
         return "\n".join(lines + [f"{term}: {df:.2f} effective df" for term, df in smooths.items()])
 
 
-def make_fitter(
-    settings: Any, matrix: np.ndarray, penalties: np.ndarray, rows: Rows, method: str
-) -> Fitter:
-    """`settings` is a `GAMLSSRegressor`, whose formula and method are not read."""
-    if rows.y.ndim != 1:
-        raise ValueError(f"y must have one column, but its shape is {rows.y.shape}.")
-    if penalties.size:
-        check_frequency_weights(rows.sample_weight)
-    y = np.asarray(rows.y, dtype=np.float64)
-    response = Response(get_family(settings.family), settings.links, y, rows.weights)
-    likelihood = Likelihood(response, y, rows.weights, rows.offset)
-    max_iter = settings.max_iter or _MAX_ITER[method]
-    return Fitter(likelihood, Basis(matrix, penalties, rows.weights), method, max_iter)
+class Settings(Protocol):
+    """The parameters of `GAMLSSRegressor` that shape a fit."""
+
+    family: str | Family
+    links: Mapping[str, str] | None
+    max_iter: int | None
+
+
+def columns_by_parameter(terms: TermSet, subset: Subset) -> Model:
+    """For each predictor that the terms can enter, the columns of a subset's model."""
+    columns = terms.term_columns
+    return tuple(
+        tuple(c for p in places for c in columns[p]) for places in terms.by_predictor(subset)
+    )
 
 
 class Training:
-    """The training rows, coded once for every model within some terms."""
+    """The training rows, coded once for every subset of some terms."""
 
     def __init__(
-        self,
-        settings: Any,
-        schema: Schema,
-        table: Table,
-        parts: Sequence[Part],
-        rows: Rows,
-        method: str,
-        whole: Coding | None = None,
+        self, settings: Settings, terms: TermSet, matrix: np.ndarray, rows: Rows, method: str
     ) -> None:
+        if rows.y.ndim != 1:
+            raise ValueError(f"y must have one column, but its shape is {rows.y.shape}.")
+        if terms.penalties.size:
+            check_frequency_weights(rows.sample_weight)
+        y = np.asarray(rows.y, dtype=np.float64)
+        response = Response(get_family(settings.family), settings.links, y, rows.weights)
+        likelihood = Likelihood(response, y, rows.weights, rows.offset)
+        basis = Basis(matrix, terms.penalties, rows.weights)
+        self.terms, self.n_parameters = terms, len(response.links)
+        self.fitter = Fitter(likelihood, basis, method, settings.max_iter or _MAX_ITER[method])
+
+    @classmethod
+    def on(cls, settings: Settings, terms: TermSet, table: Table, rows: Rows, method: str) -> Self:
+        """Learn the terms' columns from these rows, without those of weight zero."""
         if not rows.weights.all():
             counted = np.flatnonzero(rows.weights)
             table, rows = take_rows(table, counted), rows[counted]
-        blocks = [block for part in parts for block in blocks_of(part)]
-        self.coding, matrix = Coding.learn(blocks, schema, table, rows.weights, whole=whole)
-        self.fitter = make_fitter(settings, matrix, self.coding.penalties, rows, method)
+        terms = terms.coded(terms.coding, table, rows.weights)
+        return cls(settings, terms, terms.placement.encoder.matrix(table), rows, method)
 
-    def model(self, parts: Sequence[Part]) -> Model:
-        return tuple(self.coding.columns_of(blocks_of(part)) for part in parts)
+    def model(self, subset: Subset) -> Model:
+        """The columns of each parameter. One that the terms cannot enter has only an intercept."""
+        given = columns_by_parameter(self.terms, subset)
+        return given + ((),) * (self.n_parameters - len(given))
+
+    def fit(self, subsets: Sequence[Subset]) -> list[Fit]:
+        """Fit each subset's model."""
+        return self.fitter.fit([self.model(subset) for subset in subsets])
 
     def means(self, fits: Sequence[Fit], table: Table, offset: np.ndarray | None) -> np.ndarray:
         """Each fit's mean of y for each row of another table."""
         basis, response = self.fitter.basis, self.fitter.likelihood.response
         values = np.ones((basis.constant + 1, table.shape[0]))
-        values[:-1] = ((self.coding.matrix(table) - basis.centre) / basis.scale).T
+        values[:-1] = ((self.terms.placement.encoder.matrix(table) - basis.centre) / basis.scale).T
         predictors = [
             np.array([fit.coef[k] @ values[fit.rows[k]] for fit in fits])
             for k in range(len(response.links))
@@ -101,32 +118,33 @@ class Training:
         predictors[0] += 0.0 if offset is None else offset
         return response.family.mean(*response.parameters(predictors))
 
-    def predictors(self, parts: Sequence[Part], fit: Fit) -> list[Predictor]:
-        covariance = self.fitter.covariance(self.model(parts), fit)
+    def predictors(self, subset: Subset, fit: Fit) -> list[Predictor]:
+        """Each parameter's predictor, from the fit of a subset's model."""
+        places = self.terms.by_predictor(subset)
+        covariance = self.fitter.covariance(self.model(subset), fit)
         ends = np.cumsum([len(rows) for rows in fit.rows])
         return [
-            self._predictor(blocks_of(parts[k]), k, fit, covariance[start:end, start:end])
+            self._predictor(places[k], k, fit, covariance[start:end, start:end])
             for k, (start, end) in enumerate(zip([0, *ends], ends, strict=False))
         ]
 
-    def _predictor(
-        self, blocks: list[Block], k: int, fit: Fit, covariance: np.ndarray
-    ) -> Predictor:
-        basis, columns = self.fitter.basis, list(self.coding.columns_of(blocks))
+    def _predictor(self, places: list[int], k: int, fit: Fit, covariance: np.ndarray) -> Predictor:
+        basis, terms, encoder = self.fitter.basis, self.terms, self.terms.encode(places)
+        columns = [column for place in places for column in terms.term_columns[place]]
         # Maps the fitted, standardised coefficients to the intercept and the columns as they came.
         is_fitted = np.equal.outer([basis.constant, *columns], fit.rows[k])
         unscale = is_fitted / np.r_[1.0, basis.scale[columns]][:, None]
         unscale[0] -= basis.centre[columns] @ unscale[1:]
         coef = unscale @ fit.coef[k]
-        terms = [block.term for block in blocks for _ in self.coding.columns[block]]
+        owners = [place for place in places for _ in terms.term_columns[place]]
         with np.errstate(invalid="ignore"):
             errors = np.sqrt(((unscale @ covariance) * unscale).sum(axis=1))
         details = {
-            "name": [INTERCEPT, *(self.coding.names[column] for column in columns)],
-            "term": [INTERCEPT, *(term.name for term in terms)],
-            "is_smooth": [False, *(term.is_smooth for term in terms)],
+            "name": [INTERCEPT, *encoder.names()],
+            "term": [INTERCEPT, *(terms.names[place] for place in owners)],
+            "is_smooth": [False, *terms.is_smooth[owners]],
             "coef": coef,
             "std_error": np.where(is_fitted.any(axis=1), errors, np.nan),
             "df": is_fitted @ fit.coef_df[k],
         }
-        return Predictor(blocks, fit.coef[k][0], basis.centre[columns], coef[1:], details)
+        return Predictor(encoder, fit.coef[k][0], basis.centre[columns], coef[1:], details)

@@ -11,7 +11,7 @@ _RANK_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
-class Basis:
+class OrthogonalBasis:
     """Maps X to centred, uncorrelated columns of unit variance that span the same models."""
 
     kept: np.ndarray

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
@@ -16,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..._data.rows import Rows, read_numbers
 from ..._data.table import Schema, listing, read_table
 from ..._numerics import dense
-from .fit import Fit
+from ..likelihood_model import LikelihoodModel, Traits
+from .fit import StatsmodelsFit
 from .kinds import Kind, find_kind
 
 _TIED_TO_COLUMNS = "it refers to particular columns, which a search changes"
@@ -41,7 +42,7 @@ def _is_classifier(estimator: "StatsmodelsEstimator") -> bool:
     return estimator.__sklearn_tags__().estimator_type == "classifier"
 
 
-class StatsmodelsEstimator(BaseEstimator):
+class StatsmodelsEstimator(LikelihoodModel):
     """A statsmodels model class as a scikit-learn estimator.
 
     It adds the intercept where the model has one, dummy-codes text and category columns, and
@@ -141,20 +142,18 @@ class StatsmodelsEstimator(BaseEstimator):
         names = self._schema.coded_names(range(table.shape[1]))
         return self._fit_design(dense(self._schema.matrix(table)), names, rows)
 
-    def _fit_null(
-        self, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
-    ) -> Self:
-        """Fit the model that has no columns. It then predicts from the length of any X."""
-        self._schema = Schema([], {})
-        rows = Rows.read(self, len(y), y, sample_weight, groups, offset)
-        return self._fit_design(np.empty((len(y), 0)), [], rows)
+    def _fit_null(self, y: ArrayLike, **given: np.ndarray) -> Self:
+        self._schema, n_rows = Schema([], {}), len(np.asarray(y))
+        weights, groups, offset = map(given.get, ("sample_weight", "groups", "offset"))
+        rows = Rows.read(self, n_rows, y, weights, groups, offset)
+        return self._fit_design(np.empty((n_rows, 0)), [], rows)
 
     def _fit_design(self, X: np.ndarray, names: list[str], rows: Rows) -> Self:
         kind = self._kind()
         _check_rows(kind, rows)
         if kind.is_classifier:
             self.classes_ = _find_classes(kind, rows)
-        self._fit = fit = Fit(kind, X, names, self._encode(rows))
+        self._fit = fit = StatsmodelsFit(kind, X, names, self._encode(rows))
         self.coef_, self.intercept_ = fit.coefficients()
         self.deviance_, self.df_ = float(fit.deviance), fit.n_parameters
         self.n_coefficients_ = fit.n_coefficients
@@ -217,35 +216,20 @@ class StatsmodelsEstimator(BaseEstimator):
     def _quasi_deviance(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
     ) -> tuple[float, float]:
-        """Minus twice the quasi-likelihood under independence at scale 1, and Pearson's χ²."""
         mean = self._fit.predict(*self._read(X, offset))
         rows = self._encode(Rows.read(self, len(mean), y, sample_weight))
         return self._fit.kind.quasi_deviance(rows, mean)
 
-    @property
-    def _maximum_likelihood(self) -> bool:
-        return self._kind().maximum_likelihood
-
-    @property
-    def _is_concave(self) -> bool:
-        return self._kind().is_concave
-
-    @property
-    def _has_quasi_likelihood(self) -> bool:
-        return self._kind().family is not None
-
-    @property
-    def _fixed_scale(self) -> bool:
-        return self._kind().fixed_scale
-
-    @property
-    def _family(self) -> str | None:
-        """The family whose fast engine gives the same fit, if there is one."""
-        return self._kind().fast_family
-
-    @property
-    def _takes_groups(self) -> bool:
-        return self._kind().takes_groups
+    def _traits(self) -> Traits:
+        kind = self._kind()
+        return Traits(
+            is_maximum_likelihood=kind.maximum_likelihood,
+            family=kind.fast_family,
+            is_concave=kind.is_concave,
+            has_quasi_likelihood=kind.family is not None,
+            has_fixed_scale=kind.fixed_scale,
+            takes_groups=kind.takes_groups,
+        )
 
     def _kind(self) -> Kind:
         kind = find_kind(self.model)

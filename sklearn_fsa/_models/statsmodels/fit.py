@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._data.rows import Rows
-from .basis import Basis
+from .basis import OrthogonalBasis
 from .kinds import Kind, as_weighted_glm
 
 _PER_ROW = {"weights", "var_weights", "groups", "time", "dep_data", "strata", "entry", "exog_re"}
@@ -17,13 +17,13 @@ _MOST_REPEATED_ROWS = 1_000_000
 _WORST_SCALE = 1e6
 
 
-class Fit:
+class StatsmodelsFit:
     """The model fitted on an orthogonal basis, and read back in the columns' own units."""
 
     def __init__(self, kind: Kind, X: np.ndarray, names: list[str], rows: Rows) -> None:
         self.kind, taken, self.rows = _apply_weights(kind, rows)
         X = X[taken]
-        self._basis = Basis.of(self.kind.identified(X, self.rows))
+        self._basis = OrthogonalBasis.of(self.kind.identified(X, self.rows))
         self._columns, self._names = X[:, self._basis.kept], names
         exog = self._with_intercept(self._basis.transform(X))
         with np.errstate(all="ignore"):

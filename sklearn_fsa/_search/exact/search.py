@@ -2,75 +2,126 @@
 
 import copy
 import math
+import os
+import warnings
 from dataclasses import replace
 
-from ..._data.subsets import Box, pack
-from ..._engines.base import Shortlist
-from ..._engines.least_squares.engine import LeastSquaresEngine
+import numpy as np
+
+from ..._data.subsets import Space, pack, unpack
+from ..._engines.brancher import Node, Pending, Walk
+from ..._engines.screen import Shortlist
+from ..._objectives.base import Note
 from ..._runtime.parallel import SLICE, Pace
+from ..evaluator import Evaluator
 from ..exchanges import Exchanges
 from ..feasible import Run, forward_selection
 from ..kernel import swap_search
-from ..scorer import Scorer
+from ..ranking import best_first
+from ..result import Failures, SearchResult
 from .checkpoint import Checkpoint
-from .explore import Task, as_boxes, explore, for_travel, is_pruned
+from .explore import Task, as_nodes, explore, for_travel, is_pruned
+from .fingerprint import Fingerprint
 from .top_list import TopList
-from .walk import Walk
 
 _SAMPLE_SECONDS = 0.5
 _FEW_UNITS = 100
 
 
-class ExactSearch:
-    """Fills `top`. A search that is projected to pass `most_seconds` without bounds is refused."""
+def exact_search(
+    space: Space,
+    evaluator: Evaluator,
+    n_best: int,
+    *,
+    per_size: bool,
+    checkpoint: str | os.PathLike[str] | None = None,
+    most_seconds: float = math.inf,
+) -> SearchResult:
+    """Find the best subsets. A search that is projected to pass `most_seconds` is refused."""
+    engine, stored = evaluator.engine, None
+    if checkpoint is not None:
+        stored = Checkpoint(
+            checkpoint, Fingerprint.of(engine.problem, space, n_best, per_size=per_size)
+        )
+    top = TopList(space, engine.tolerance, n_best, per_size=per_size)
+    return _Scheduler(evaluator, top, stored, most_seconds).run()
+
+
+class _Scheduler:
+    """Hands out the pending nodes, until none is left or time is up."""
 
     def __init__(
-        self,
-        scorer: Scorer,
-        top: TopList,
-        checkpoint: Checkpoint | None,
-        most_seconds: float = math.inf,
+        self, evaluator: Evaluator, top: TopList, checkpoint: Checkpoint | None, most_seconds: float
     ) -> None:
-        self.scorer, self.top = scorer, top
+        self.evaluator, self.top = evaluator, top
         self.checkpoint, self.most_seconds = checkpoint, most_seconds
-        self.space, self.engine, self.monitor = top.space, scorer.engine, scorer.monitor
+        self.space, self.engine, self.monitor = top.space, evaluator.engine, evaluator.monitor
         self.n_subsets = self.space.count(self.space.whole)
-        self.pending: list[Box | Walk] = [self.space.whole]
-        self._saved: tuple[TopList, list[Box]] | None = None
+        self.pending: Pending = [Node(self.space.whole)]
+        self._saved: tuple[TopList, list[Node]] | None = None
         self._pace = Pace(self.engine.first_batch)
 
-    def run(self) -> None:
-        self.monitor.completed = self._completed
-        if self.checkpoint is not None and self.checkpoint.exists():
-            self.pending = [*self.checkpoint.load(self.top, self.engine.tolerance)]
-        else:
+    def run(self) -> SearchResult:
+        self.monitor.completed, top = self._completed, self.top
+        if not self._resume():
             self._refuse_if_hopeless()
             self._save(now=True)
             self._find_incumbents()
         self._work()
-        found_nothing = not (len(self.top.scores) or self.pending)
-        if found_nothing and self.top.saw_redundant and not self.top.allows_redundant:
+        if not (len(top.scores) or self.pending or top.allows_redundant) and top.saw_redundant:
             # No subset of an allowed size is free of redundant units.
-            self.top.allows_redundant, self.pending = True, [self.space.whole]
+            top.allows_redundant, top.failures = True, Failures()
+            self.pending = [Node(self.space.whole)]
             self._work()
-        self.scorer.allows_redundant = self.top.allows_redundant
-        self.scorer.failures.merge(self.top.failures)
+        return self._result()
+
+    def _resume(self) -> bool:
+        if self.checkpoint is None or not self.checkpoint.exists():
+            return False
+        if (pending := self.checkpoint.load(self.top, self.engine)) is None:
+            warnings.warn(
+                f"The checkpoint {str(self.checkpoint.path)!r} holds results that this release "
+                "corrects, so the search starts again.",
+                stacklevel=2,
+            )
+            return False
+        self.pending = [*pending]
+        return True
+
+    def _result(self) -> SearchResult:
+        members, scores, failures = self.top.members, self.top.scores, self.top.failures
+        if self.engine.is_cheap and len(members):
+            # Afresh, so that not even the last digits depend on how the work was shared out.
+            # In the order of their units, each fit is a good start for the next.
+            members = members[np.lexsort(members.T[::-1])] if members.size else members
+            scores = self.engine.evaluate(members)
+        order = best_first(members, scores["loss"], self.engine.tolerance)
+        bounds = [
+            *scores["loss"][order[:1]],
+            *(node.lower_bound for node in as_nodes(self.pending)),
+        ]
+        return SearchResult(
+            unpack(members[order]),
+            scores[order],
+            failures or (Failures() if len(order) else self.evaluator.failures),
+            lower_bound=-math.inf if failures else min(bounds, default=math.inf),
+            is_proven=not (self.pending or failures),
+        )
+
+    def _n_pending(self) -> int:
+        return sum(self.space.count(node.box) for node in as_nodes(self.pending))
 
     def _completed(self) -> float:
-        return max(0.0, 1 - sum(map(self.space.count, as_boxes(self.pending))) / self.n_subsets)
+        return max(0.0, 1 - self._n_pending() / self.n_subsets)
 
     def _refuse_if_hopeless(self) -> None:
         if self.most_seconds == math.inf:
             return
-        if not is_pruned(self.engine, self.top, self.space.whole):
-            seconds = self._time_enumeration()
-        elif isinstance(self.engine, LeastSquaresEngine):
-            from .trees import least_seconds
-
-            seconds = least_seconds(self.engine, self.space)
+        if self.engine.brancher is not None and is_pruned(self.engine, self.top, self.space.whole):
+            seconds = self.engine.brancher.least_seconds(self.space)
         else:
-            return
-        if (seconds := seconds / self.scorer.workers.n_workers) > self.most_seconds:
+            seconds = self._time_enumeration()
+        if (seconds := seconds / self.evaluator.workers.n_workers) > self.most_seconds:
             raise ValueError(
                 f"Searching all {spell(self.n_subsets)} subsets would take about "
                 f"{_duration(seconds)}. Lower n_features_to_select, use FeasibleSolutionSelector, "
@@ -86,11 +137,11 @@ class ExactSearch:
         if not self.pending:
             return 0.0
         rate = max(self.top.n_evaluations - before, 1) / (self.monitor.elapsed - started)
-        return min(sum(map(self.space.count, as_boxes(self.pending))), 10**300) / rate
+        return min(self._n_pending(), 10**300) / rate
 
     def _find_incumbents(self) -> None:
         """Good subsets early make bounds bite, and a search that is cut short worth having."""
-        space, scorer = self.space, self.scorer
+        space, evaluator = self.space, self.evaluator
         if prunes := is_pruned(self.engine, self.top, space.whole):
             if self.n_subsets < 1000 * max(self.top.n_best, 10):
                 return
@@ -99,19 +150,24 @@ class ExactSearch:
         if self.top.per_size or self.top.n_best > 1:
             # Forward selection goes on past its best, for subsets of every size.
             longest = replace(space, low=space.high if self.top.per_size else space.low)
-            found = swap_search([space.required], Exchanges(longest, add=True), scorer)[0]
+            found = swap_search([space.required], Exchanges(longest, add=True), evaluator)[0]
         else:
-            found = forward_selection(space, scorer)
+            found = forward_selection(space, evaluator)
         if not self.top.per_size:
-            found += Run.of(found[-1:], space, scorer).paths[0]
+            found += Run.of(found[-1:], space, evaluator).paths[0]
             if prunes and self.top.n_best > 1 and space.n_units <= _FEW_UNITS:
                 # The runners-up are mostly a unit away from the best.
                 allowed = Exchanges(space, add=True, drop=True).allowed(found[-1])
                 found += Shortlist.of_all(allowed).destinations(found[-1], space.n_units)
-        scorer.allows_redundant = scorer.allows_redundant and not self.top.per_size
-        self.top.allows_redundant = scorer.allows_redundant
-        found = [subset for subset in dict.fromkeys(found) if len(subset) >= space.low]
-        self.top.offer(pack(found), scorer.final_scores(found), self.engine.tolerance)
+        if not (found := [subset for subset in dict.fromkeys(found) if len(subset) >= space.low]):
+            return
+        scores = evaluator.final_scores(found)
+        # With single columns, greedy growth reaches the greatest rank, so no subset can do better.
+        is_past_rank = (scores["note"] == Note.REDUNDANT).all() and (space.widths == 1).all()
+        self.top.allows_redundant = bool(
+            is_past_rank and not (self.top.per_size or evaluator.failures)
+        )
+        self.top.offer(pack(found), scores)
 
     def _work(self) -> None:
         try:
@@ -125,7 +181,7 @@ class ExactSearch:
             self._save(now=True)
 
     def _round(self, seconds: float) -> None:
-        workers, top = self.scorer.workers, self.top
+        workers, top = self.evaluator.workers, self.top
         is_shared = seconds > 0 and workers.are_worthwhile(self._seconds_ahead())
         if workers.n_workers > 1 and not is_shared:
             seconds /= 4  # The other workers should not have to wait long.
@@ -138,20 +194,21 @@ class ExactSearch:
         ]
         if self.checkpoint is not None:
             # Walks change as they go, so an interrupt saves this instead.
-            self._saved = top.fork(), as_boxes(self.pending)
+            self._saved = copy.copy(top), as_nodes(self.pending)
+            self._saved[0].failures = replace(top.failures)
         done = (
             list(workers.run(explore, tasks)) if is_shared else [workers.run_here(explore, *tasks)]
         )
         before = top.n_evaluations
         for task in done:
-            top.join(task.top, self.engine.tolerance)
+            top.join(task.top)
         longest = max(len(task.pending) for task in done)
         self.pending = [
             t.pending[-i] for i in range(longest, 0, -1) for t in done if i <= len(t.pending)
         ]
         self._pace, self._saved = done[0].pace, None
         if len(top.scores):
-            self.scorer.report(top.scores["loss"][0])
+            self.evaluator.report(top.scores["loss"][0], unpack(top.members[:1])[0])
         self.monitor.count(top.n_evaluations - before)
 
     def _seconds_ahead(self) -> float:
@@ -159,32 +216,38 @@ class ExactSearch:
         each = self._pace.seconds_each
         return each * min(self.n_subsets - self.top.n_evaluations, 10**9) if each > 1e-4 else 0.0
 
-    def _deal(self, n_shares: int) -> list[list[Box | Walk]]:
+    def _deal(self, n_shares: int) -> list[Pending]:
         pending = self.pending
         if len(pending) < 2 * n_shares:
-            pieces = ([i] if isinstance(i, Box) else i.divide(2 * n_shares) for i in pending)
+            pieces = ([i] if isinstance(i, Node) else i.divide(2 * n_shares) for i in pending)
             pending = [piece for each in pieces for piece in each]
             while 0 < len(pending) < 8 * n_shares:
                 counts = list(map(self._divisible_count, pending))
-                box = pending[largest := counts.index(max(counts))]
-                if counts[largest] <= 1 or not isinstance(box, Box):
+                node = pending[largest := counts.index(max(counts))]
+                if counts[largest] <= 1 or not isinstance(node, Node):
                     break
-                pending[largest : largest + 1] = self.space.split(box)[::-1]
+                pending[largest : largest + 1] = node.split(self.space)[::-1]
         return [pending[::-1][share::n_shares][::-1] for share in range(n_shares)]
 
-    def _divisible_count(self, item: Box | Walk) -> int:
-        """A box that will become a deviance walk is dear to open, so it is divided only then."""
-        if not isinstance(item, Box):
+    def _divisible_count(self, item: Node | Walk) -> int:
+        """A node that is dear to open is divided only afterwards, as a walk."""
+        if not isinstance(item, Node):
             return 0
-        is_cheap = isinstance(self.engine, LeastSquaresEngine)
-        return self.space.count(item) * (is_cheap or not is_pruned(self.engine, self.top, item))
+        brancher = self.engine.brancher
+        is_dear = brancher is not None and not brancher.opens_quickly
+        return (
+            0
+            if is_dear and is_pruned(self.engine, self.top, item.box)
+            else self.space.count(item.box)
+        )
 
     def _save(self, *, now: bool = False) -> None:
         if self.checkpoint is not None and (now or self.checkpoint.is_due()):
-            self.checkpoint.save(*(self._saved or (self.top, as_boxes(self.pending))))
+            self.checkpoint.save(*(self._saved or (self.top, as_nodes(self.pending))))
 
 
 def spell(count: int) -> str:
+    """A count of subsets, as a power of ten if it is long."""
     return f"{count:,}" if count < 10**15 else f"10^{math.log10(count):.0f}"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from .base import Estimate, Kind, ancestry
 from .counts import Counts
 from .cox import Cox
-from .discrete import Binary, Multinomial, Poisson
+from .discrete import Binary, Multinomial, PoissonCounts
 from .generalised import EstimatingEquations, Generalised, as_weighted_glm
 from .location import LeastSquares, Location, Mixed, Quantile, Robust
 
@@ -22,7 +22,7 @@ _KINDS: dict[str, type[Kind]] = {
     "GEE": EstimatingEquations,
     "BinaryModel": Binary,
     "MultinomialModel": Multinomial,
-    "Poisson": Poisson,
+    "Poisson": PoissonCounts,
     "CountModel": Counts,
     "PHReg": Cox,
     "GenericLikelihoodModel": Kind,

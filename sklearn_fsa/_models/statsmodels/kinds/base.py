@@ -10,17 +10,15 @@ from scipy.special import xlogy
 from sklearn.metrics import r2_score
 
 from ...._data.rows import Rows
+from ...families import GLMFamily, find_family
 from ..newton import MAX_ITER, LogLikelihood, Maximum, highest, maximise, solve_uphill
 
 Options: TypeAlias = dict[str, Any]
 
-FAST_FAMILIES = {
-    ("Gaussian", "identity"): "gaussian",
-    ("Binomial", "logit"): "binomial",
-    ("Poisson", "log"): "poisson",
-    ("Gamma", "log"): "gamma",
+CONCAVE_FAMILIES = {
+    *[("Gaussian", "identity"), ("Poisson", "log"), ("Gamma", "log"), ("NegativeBinomial", "log")],
+    *[("Binomial", "logit"), ("Binomial", "probit"), ("Binomial", "cloglog")],
 }
-CONCAVE_FAMILIES = {("Binomial", "probit"), ("Binomial", "cloglog"), ("NegativeBinomial", "log")}
 REPORTING_ONLY = {"disp", "cov_type", "cov_kwds", "use_t"}
 # On columns of unit variance, less information than this for each row means that a coefficient is
 # on its way to infinity.
@@ -104,11 +102,11 @@ class Kind:
         return self.family_name in ("Binomial", "Poisson", "NegativeBinomial")
 
     @property
-    def fast_family(self) -> str | None:
+    def fast_family(self) -> GLMFamily | None:
         """The family whose engine gives the same fit, if there is one."""
         is_plain = self._is_standard and self.model_params.keys() <= {"family"}
         if is_plain and self.name in ("OLS", "WLS", "GLM", "Logit", "Poisson"):
-            return FAST_FAMILIES.get(self._family_and_link)
+            return find_family(self.family) if all(self._family_and_link) else None
         return None
 
     @property
@@ -268,6 +266,7 @@ def exact_fit_floor(total: float) -> float:
 
 
 def offset_of(rows: Rows) -> np.ndarray | float:
+    """The rows' offset, or zero."""
     return 0.0 if rows.offset is None else rows.offset
 
 

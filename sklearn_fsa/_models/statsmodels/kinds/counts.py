@@ -8,7 +8,7 @@ import numpy as np
 from ...._data.rows import Rows
 from ..likelihoods.counts import CountDistribution, fit_counts
 from .base import Estimate, Kind, Options, ancestry, is_theirs, offset_of
-from .discrete import Poisson
+from .discrete import PoissonCounts
 
 _BASES: dict[str, CountDistribution] = {
     "NegativeBinomial": CountDistribution("negative_binomial"),
@@ -87,4 +87,4 @@ class Counts(Kind):
         )
 
     def score(self, rows: Rows, predicted: np.ndarray) -> float:
-        return Poisson(self.model, {}, {}).score(rows, predicted)
+        return PoissonCounts(self.model, {}, {}).score(rows, predicted)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...._data.rows import Rows
 from ...survival import PartialLikelihood, RiskSets
-from ..basis import Basis
+from ..basis import OrthogonalBasis
 from ..newton import maximise
 from .base import Estimate, Kind, Options, covariance_at, is_separated, is_theirs, offset_of
 
@@ -36,7 +36,7 @@ class Cox(Kind):
         return arguments
 
     def identified(self, X: np.ndarray, rows: Rows) -> np.ndarray:
-        kept = Basis.of(self._risk_sets(rows).contrasts(X)).kept
+        kept = OrthogonalBasis.of(self._risk_sets(rows).contrasts(X)).kept
         return X * np.isin(np.arange(X.shape[1]), kept)
 
     def estimate(self, exog: np.ndarray, rows: Rows) -> Estimate:

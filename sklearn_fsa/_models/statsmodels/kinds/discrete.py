@@ -33,7 +33,7 @@ class Binary(Discrete):
         return families().Binomial(families().links.Probit() if is_probit else None)
 
 
-class Poisson(Discrete):
+class PoissonCounts(Discrete):
     """Poisson regression."""
 
     @property

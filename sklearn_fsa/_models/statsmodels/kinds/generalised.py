@@ -12,7 +12,6 @@ from ..likelihoods.rowwise import LOG_CHANCES, RowwiseLikelihood
 from ..newton import MAX_ITER, Maximum, highest, maximise
 from .base import (
     CONCAVE_FAMILIES,
-    FAST_FAMILIES,
     REPORTING_ONLY,
     Estimate,
     Kind,
@@ -104,7 +103,7 @@ class Generalised(Kind):
                 f"The {type(self.family.link).__name__} link gives no valid mean for the "
                 f"{self.family_name} family on this y. Choose another link."
             )
-        if self._family_and_link in FAST_FAMILIES.keys() | CONCAVE_FAMILIES:
+        if self._family_and_link in CONCAVE_FAMILIES:
             return maximise(likelihood, max(starts, key=likelihood.value), self.max_iter)
         best = highest(maximise(likelihood, start, self.max_iter) for start in starts)
         if best.converged or not np.isin(rows.y, (likelihood.lowest, likelihood.highest)).any():

@@ -1,0 +1,1 @@
+"""What least squares and the GLMs share: standardised columns, folds and coefficients."""

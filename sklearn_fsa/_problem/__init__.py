@@ -1,0 +1,1 @@
+"""From the arguments of a selector and of its `fit` to one typed `Problem`."""

@@ -1,0 +1,70 @@
+"""The arguments of `fit`, read and checked: all of a problem but its objective."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._data.rows import Rows
+from .._data.table import Table, take_rows
+from .._models.spec import ModelSpec
+from .._terms.encoder import Encoder
+from .._terms.scope import Scope
+from .._terms.term_set import TermSet
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The terms, the rows that take part, and the model to fit to them."""
+
+    terms: TermSet
+    table: Table
+    rows: Rows
+    model: ModelSpec
+    is_kept: np.ndarray
+    """For each row that was given, whether it takes part."""
+    min_rows: int | None = None
+    """If set, each model is fitted to its own complete rows, and needs this many."""
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """A classifier's labels. There are none for other models, or for several outputs."""
+        has_classes = self.model.is_classifier and self.rows.y.ndim == 1
+        return np.unique(self.rows.y) if has_classes else np.empty(0)
+
+    @cached_property
+    def target(self) -> np.ndarray:
+        """y, with a classifier's labels replaced by their numbers."""
+        return np.searchsorted(self.classes, self.rows.y) if len(self.classes) else self.rows.y
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether the model is fitted to these rows by maximum likelihood."""
+        model, rows = self.model, self.rows
+        if rows.sample_weight is not None and model.refuses_weights:
+            return False
+        return model.is_maximum_likelihood and (rows.y.ndim == 1 or model.traits is not None)
+
+    @property
+    def takes_formula(self) -> bool:
+        """Whether the estimator is given the table itself, with a formula for its terms."""
+        return self.model.gamlss is not None and isinstance(self.terms, Scope)
+
+    def keep(self, is_kept: np.ndarray) -> Self:
+        """Only these of its rows."""
+        if is_kept.all():
+            return self
+        if not is_kept.any():
+            raise ValueError("No row has both y and all the fixed features.")
+        kept, of_given = np.flatnonzero(is_kept), self.is_kept.copy()
+        of_given[of_given] = is_kept
+        table = take_rows(self.table, kept)
+        return replace(self, table=table, rows=self.rows[kept], is_kept=of_given)
+
+    def complete_for(self, encoder: Encoder) -> Self:
+        """Where models have their own rows: those that have all of this model's columns."""
+        if self.min_rows is None:
+            return self
+        matrix = encoder.matrix(self.table)
+        return self.keep(~np.isnan(matrix @ np.ones(matrix.shape[1])))

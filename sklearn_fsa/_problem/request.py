@@ -1,0 +1,169 @@
+"""Resolve a selector's parameters. Below this, no code looks at one."""
+
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
+
+from .._data.rows import Rows
+from .._data.subsets import Space
+from .._data.table import Table, column_names, listing
+from .._models.fitting import check_estimator_parameters, seeded
+from .._models.spec import ModelSpec
+from .._objectives.base import Objective
+from .._objectives.criteria import BIC, GAIC, Criterion, ExtendedBIC
+from .._terms.scope import Scope
+from .._terms.term_set import InteractionTerms, TermSet
+from .._terms.variables import Variables
+from .dataset import Dataset
+from .probe import choose_coding
+from .problem import Problem
+from .scoring import ScoringReader
+from .sizes import Sizes
+
+
+@dataclass(frozen=True)
+class Request:
+    """The parameters that shape a problem. One that a selector lacks has its default."""
+
+    estimator: BaseEstimator
+    n_features_to_select: object = "auto"
+    scoring: object = None
+    cv: object = None
+    feature_groups: object = None
+    fixed_features: object = None
+    interactions: bool = False
+    quadratic: bool = False
+    interaction_with: object = None
+    min_nonmissing: int | None = None
+    random_state: object = None
+    nan_remedy: str = ""
+    """What else this selector offers for missing values, as a sentence of the error."""
+
+    @classmethod
+    def of(cls, selector: BaseEstimator, **changes: Any) -> Self:
+        """Take the parameters from a selector, and check those that need no data."""
+        names = {each.name for each in fields(cls)}
+        given = {name: value for name, value in vars(selector).items() if name in names}
+        if "min_nonmissing" in given:
+            remedy = " Or set min_nonmissing, which fits each model to its own complete rows."
+            given["nan_remedy"] = remedy
+        request = cls(**given | changes)
+        request.check()
+        return request
+
+    def check(self) -> None:
+        """Raise if a parameter is wrong whatever the data."""
+        check_estimator_parameters(self.estimator)
+        for name in ("interactions", "quadratic"):
+            check_scalar(getattr(self, name), name, (bool, np.bool_))
+        if self.min_nonmissing is not None:
+            check_scalar(self.min_nonmissing, "min_nonmissing", Integral, min_val=1)
+        if not self.interactions and (self.quadratic or self.interaction_with is not None):
+            name = "quadratic" if self.quadratic else "interaction_with"
+            raise ValueError(f"{name} shapes an interaction, so it needs interactions=True.")
+
+    def dataset(self, table: Table, rows: Rows) -> Dataset:
+        """Find the terms, the rows that take part, and how the columns reach the estimator."""
+        model = ModelSpec.of(seeded(self.estimator, self.random_state))
+        terms = self.terms(Variables.read(column_names(table), self.feature_groups), model)
+        data = Dataset(terms, table, rows, model, np.ones(len(rows.y), bool), self.min_nonmissing)
+        data = data.keep((rows.weights > 0) & (self.min_nonmissing is None or rows.has_target()))
+        data = replace(data, rows=data.rows.with_plain_labels())
+        _check_target(model, data.rows)
+        terms = terms.coded(choose_coding(data, self.nan_remedy), data.table, data.rows.weights)
+        return replace(data, terms=terms).complete_for(terms.encoder(()))
+
+    def terms(self, variables: Variables, model: ModelSpec) -> TermSet:
+        """The terms on offer, and the fixed ones."""
+        if self.interactions:
+            terms = InteractionTerms.read(variables, self.fixed_features)
+            return terms.offering(self.interaction_with)
+        return TermSet.read(variables, self.fixed_features)
+
+    def problems(self, data: Dataset) -> dict[str, Problem]:
+        """A problem for each scoring, by its column in the results. The first decides."""
+        reader = ScoringReader(data, self.cv, self._sizes(data.terms).is_free)
+        return {label: Problem.of(data, each) for label, each in self.objectives(reader).items()}
+
+    def objectives(self, reader: ScoringReader) -> dict[str, Objective]:
+        """What `scoring` and `cv` come to."""
+        return reader.read(self.scoring)
+
+    def space(self, problem: Problem) -> Space:
+        """The subsets that the search may report."""
+        required = problem.terms.find_units(self.interaction_with, "interaction_with")
+        required = required if self.quadratic else tuple(dict.fromkeys(required))
+        return self._sizes(problem.terms).space(problem, required, repeats=bool(self.quadratic))
+
+    def _sizes(self, terms: TermSet) -> Sizes:
+        return Sizes.read(self.n_features_to_select, terms)
+
+
+@dataclass(frozen=True)
+class StepwiseRequest(Request):
+    """It adds formulas, terms for each parameter of a distribution, and the GAIC."""
+
+    scope: str | None = None
+    penalty: float | str = "auto"
+
+    def check(self) -> None:
+        super().check()
+        is_number = isinstance(self.penalty, Real) and 0 <= float(self.penalty) < np.inf
+        if not is_number and str(self.penalty) not in ("auto", "bic", "ebic"):
+            raise ValueError(
+                f"penalty must be 'auto', 'bic', 'ebic' or a number >= 0, not {self.penalty!r}."
+            )
+
+    def terms(self, variables: Variables, model: ModelSpec) -> TermSet:
+        has_formula = self.scope is not None or variables.is_formula(self.fixed_features)
+        if not has_formula and model.gamlss is None:
+            return super().terms(variables, model)
+        parameters = ("mu",) if model.gamlss is None else model.gamlss._traits().parameters
+        scope = Scope.offer(variables, parameters, self.scope, self.fixed_features)
+        named = dict(zip(scope.names, scope.terms, strict=True))
+        if not named:
+            raise ValueError(f"scope={self.scope!r} has no terms. Name some columns of X in it.")
+        if model.gamlss is None and len(smooths := np.compress(scope.is_smooth, scope.names)):
+            raise ValueError(
+                f"{type(model.estimator).__name__} cannot fit the smooth {listing(smooths)}. "
+                "Use GAMLSSRegressor, or a fixed basis such as poly(x, 3) or bs(x, df=5)."
+            )
+        if squares := [name for name, term in named.items() if len(set(term)) < len(term)]:
+            raise ValueError(
+                f"fixed_features repeats a unit in {listing(squares)}. Beside a scope or a "
+                "GAMLSSRegressor, give a formula instead, as in 'a + I(a^2)'."
+            )
+        return scope
+
+    def objectives(self, reader: ScoringReader) -> dict[str, Objective]:
+        gaic = self._gaic(reader)
+        objectives = replace(reader, gaic=gaic).read(self.scoring)
+        if self.penalty != "auto" and all(each is not gaic for each in objectives.values()):
+            raise ValueError(
+                f"penalty={self.penalty!r} belongs to the GAIC, but the score here is "
+                f"{next(iter(objectives.values())).name!r}. The GAIC needs a maximum-likelihood "
+                "model, such as LinearRegression() or unpenalised_logistic(), and no cv or other "
+                "scoring."
+            )
+        return objectives
+
+    def _gaic(self, reader: ScoringReader) -> Criterion:
+        if self.penalty == "auto":
+            return default if isinstance(default := reader.default_criterion, BIC) else GAIC()
+        if isinstance(self.penalty, str):
+            return BIC() if self.penalty == "bic" else ExtendedBIC()
+        return GAIC(float(self.penalty))
+
+
+def _check_target(model: ModelSpec, rows: Rows) -> None:
+    rows.check_target(classes=model.is_classifier)
+    if len(rows.y) == 1:
+        raise ValueError("X has only 1 sample. Models cannot be compared on one row.")
+    if model.is_regressor and (rows.y == rows.y[0]).all():
+        raise ValueError(f"y is {rows.y[0]} in every row, so no column can explain any of it.")
+    if model.linear is not None:
+        model.linear.family.check_target(rows.y)

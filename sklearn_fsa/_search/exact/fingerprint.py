@@ -1,0 +1,103 @@
+"""A digest of the data and the search, by which a checkpoint knows its own.
+
+Stored checkpoints depend on it. It is made of plain values, so that it outlasts the versions of
+this package's dependencies.
+"""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..._data.subsets import Space
+from ..._numerics import dense
+from ..._problem.problem import Problem
+from ..._terms.term import hierarchy
+from ..._terms.term_set import TermSet
+
+_HARMLESS = ("n_jobs", "verbose", "memory")
+_DEEPEST = 12
+
+
+class Fingerprint(NamedTuple):
+    """What tells one exact search from another."""
+
+    digest: str
+    names_code: bool
+    """Whether it knows some function of the user's only by name."""
+
+    @classmethod
+    def of(cls, problem: Problem, space: Space, n_best: int, *, per_size: bool) -> Self:
+        """The fingerprint of a search."""
+        rows, terms, functions = problem.rows, problem.terms, list[object]()
+        facts = [
+            problem.model.estimator,
+            problem.objective.identity(),
+            [problem.target, rows.weights, rows.groups, rows.offset, rows.params],
+            _units(terms),
+            [
+                space.low,
+                space.high,
+                space.required,
+                space.repeats,
+                terms.multiplies,
+                problem.bounds,
+            ],
+            [n_best, per_size, problem.min_rows],
+        ]
+        digest = hashlib.sha256(json.dumps(_plain(facts, functions)).encode())
+        for column in range(problem.table.shape[1]):
+            digest.update(_bytes(dense(terms.coding.schema.matrix(problem.table, [column]))))
+        modules = (str(getattr(each, "__module__", "")) for each in functions)
+        return cls(digest.hexdigest(), not all(m.startswith("sklearn") for m in modules))
+
+
+def _units(terms: TermSet) -> list[object]:
+    """The variables' names and columns, candidates first, and the fixed terms by those numbers."""
+    mains = [place for place, term in enumerate(terms.terms) if len(term) == 1]
+    mains.sort(key=lambda place: not terms.is_candidate[place])
+    numbers = {terms.terms[place][0]: number for number, place in enumerate(mains)}
+    fixed = (tuple(sorted(map(numbers.__getitem__, terms.terms[p]))) for p in terms.places(()))
+    return [[terms.names[place] for place in mains], list(numbers), hierarchy(fixed)]
+
+
+def _bytes(numbers: np.ndarray) -> bytes:
+    return np.where(np.isnan(numbers), np.inf, numbers + 0.0).astype("<f8").tobytes()
+
+
+def _plain(value: Any, functions: list[object], depth: int = 0) -> Any:
+    """`value` as JSON. An estimator is its class and the parameters that are not at a default.
+
+    Code is known by its name, and is added to `functions`.
+    """
+    plain = partial(_plain, functions=functions, depth=depth + 1)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return hashlib.sha256(_bytes(value)).hexdigest()
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if callable(value) and not isinstance(value, type | partial):
+        functions.append(value)
+    if isinstance(value, type) or inspect.isroutine(value) or depth > _DEEPEST:
+        return getattr(value, "__qualname__", type(value).__qualname__)
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return [[str(key), plain(value[key])] for key in sorted(value, key=str)]
+    if isinstance(value, partial):
+        return plain([value.func, value.args, value.keywords])
+    if not hasattr(value, "get_params"):
+        return [type(value).__qualname__, plain(getattr(value, "__dict__", {}))]
+    defaults = inspect.signature(type(value)).parameters
+    changed = {
+        name: setting
+        for name, setting in value.get_params(deep=False).items()
+        if name not in _HARMLESS
+        and (name not in defaults or repr(setting) != repr(defaults[name].default))
+    }
+    return [type(value).__qualname__, plain(changed)]

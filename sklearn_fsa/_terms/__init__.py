@@ -1,0 +1,1 @@
+"""One system of terms: columns, factors, groups, products, transformations and smooths."""

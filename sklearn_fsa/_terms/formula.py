@@ -1,0 +1,183 @@
+"""Parse the right-hand side of a formula into terms, with a part for each predictor."""
+
+import ast
+import keyword
+import re
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from .term import Expression, Part, Smooth, Term, Variable, alias, smooth_of
+from .variables import Variables, quote
+
+_TOKEN = re.compile(
+    r"""
+    `(?P<quoted>(?:[^`\\]|\\.)*)`
+    | "[^"]*" | '[^']*'
+    | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
+    | (?P<word>[^\W\d][\w.]*)(?P<call>\s*(?:\(|=(?!=)))?
+    | .
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_ALIAS = re.compile(r"_column(\d+)_")
+_DEFAULT_SIZES = {"s": 10, "ti": 5, "te": 5}
+
+
+class FormulaReader:
+    """Reads formulas about some variables. A product lists them in the order of first mention."""
+
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        alone = {name: (position,) for position, name in enumerate(variables.column_names)}
+        groups = zip(variables.names, variables.members, strict=True)
+        self._known = [*alone.items(), *(each for each in groups if alone.get(each[0]) != each[1])]
+        self._positions = {name: place for place, (name, _) in enumerate(self._known)}
+        self._mentioned: dict[Variable, int] = {}
+
+    def every_variable(self) -> Part:
+        """Each group, and each column outside the groups, as a linear term."""
+        return tuple(self.product([variable]) for variable in self._variables.members)
+
+    def product(self, variables: Sequence[Variable]) -> Term:
+        """The term that multiplies these variables."""
+        for variable in variables:
+            self._mentioned.setdefault(variable, len(self._mentioned))
+        return tuple(sorted(variables, key=self._mentioned.__getitem__))
+
+    def read(self, formula: str, parameters: Sequence[str], argument: str) -> list[Part]:
+        """One part for each parameter. `argument` names the formula in errors."""
+        if not isinstance(formula, str):
+            raise ValueError(f"{argument} must be a string such as 'a + b | a', not {formula!r}.")
+        try:
+            texts = self._split(formula)
+            if len(texts) > len(parameters):
+                raise ValueError(
+                    f"it has {len(texts)} parts, but the model has a predictor only for "
+                    f"{', '.join(parameters)}. Remove a '|' and what follows it"
+                )
+            parts = [self._part(text) for text in texts]
+        except ValueError as error:
+            raise ValueError(f"Cannot use {argument}={formula!r}: {error}.") from None
+        return parts + [()] * (len(parameters) - len(parts))
+
+    def _split(self, formula: str) -> list[str]:
+        """The parts in formulaic's syntax, with aliases for columns and with dots written out."""
+        texts, depth = [""], 0
+        for token in _TOKEN.finditer(formula.strip().removeprefix("~")):
+            text = token[0]
+            if text == "~" and depth == 0:
+                raise ValueError("give only the right-hand side, since y is an argument of fit")
+            if text == "|" and depth == 0:
+                texts.append("")
+            elif text == ".":
+                everything = " + ".join(
+                    alias(self._positions[name]) for name in self._variables.names
+                )
+                texts[-1] += f"({everything if len(texts) == 1 else texts[0].strip() or 1})"
+            else:
+                texts[-1] += (text := self._translate(token))
+                depth += text.endswith(("(", "{")) - (text in (")", "}"))
+        return texts
+
+    def _translate(self, token: re.Match[str]) -> str:
+        word = token["word"]
+        if token["quoted"] is not None:
+            return self._alias(re.sub(r"\\(.)", r"\1", token["quoted"]))
+        if word is None or token["call"]:
+            return {"^": "**", "\n": " "}.get(token[0], token[0])
+        is_python = keyword.iskeyword(word) or word.startswith("np.")
+        return word if is_python and word not in self._positions else self._alias(word)
+
+    def _alias(self, name: str) -> str:
+        if name not in self._positions:
+            nearest = get_close_matches(name, self._positions, n=1, cutoff=0)[0]
+            raise ValueError(f"{name!r} is not in X. Write {quote(nearest)} if you meant that")
+        return alias(self._positions[name])
+
+    def _part(self, text: str) -> Part:
+        from formulaic import Formula
+        from formulaic.errors import FormulaicError
+
+        try:
+            parsed: Any = Formula(text, _ordering="none")
+            products = [[factor.expr for factor in term.factors] for term in parsed]
+        except (FormulaicError, SyntaxError, AttributeError) as error:
+            raise ValueError(self._restore(str(error).splitlines()[0]).rstrip(".")) from None
+        if ["1"] not in products:
+            raise ValueError("every predictor has an intercept, so remove the '0' or '- 1'")
+        for code in sorted({code for product in products for code in product}, key=_place(text)):
+            if code != "1":
+                self.product([self._variable(code)])
+        return tuple(dict.fromkeys(self._term(codes) for codes in products if codes != ["1"]))
+
+    def _term(self, codes: list[str]) -> Term:
+        term = self.product([self._variable(code) for code in codes])
+        if len(term) > 1 and any(smooth_of((variable,)) for variable in term):
+            raise ValueError(
+                f"{self._variables.name(term)} multiplies a smooth. For a smooth interaction, "
+                "write ti(a, b)"
+            )
+        return term
+
+    def _variable(self, code: str) -> Variable:
+        if match := _ALIAS.fullmatch(code):
+            return self._known[int(match[1])][1]
+        name = self._restore(code)
+        inputs = tuple(sorted({int(position) for position in _ALIAS.findall(code)}))
+        if not inputs or inputs[-1] >= len(self._variables.column_names):
+            raise ValueError(f"{name} must be computed from columns of X, and not from groups")
+        match ast.parse(code, mode="eval").body:
+            case ast.Call(func=ast.Name(id="offset")):
+                raise ValueError(f"pass {name} to fit and predict, as offset=")
+            case ast.Call(func=ast.Name(id=kind)) as call if kind in _DEFAULT_SIZES:
+                return (self._smooth(name, inputs, kind, call),)
+            case ast.Call(func=ast.Name(id="bs")) if "extrapolation" not in code:
+                # By default it would refuse any new row beyond the training rows' range.
+                code = f"{code[:-1]}, extrapolation='extend')"
+        return (Expression(name, inputs, code),)
+
+    def _smooth(self, name: str, inputs: tuple[int, ...], kind: str, call: ast.Call) -> Smooth:
+        sources = [self._variable(ast.unparse(argument))[0] for argument in call.args]
+        margins = tuple(each for each in sources if isinstance(each, int | Expression))
+        if kind == "s" and len(sources) > 1:
+            raise ValueError(f"{name} has several variables. Write te{name[1:]} for a surface")
+        if not margins or len(margins) < len(sources):
+            raise ValueError(f"{name} must be a smooth of columns, such as {kind}(x)")
+        size: Any = _DEFAULT_SIZES[kind]
+        for option in call.keywords:
+            if option.arg != "k":
+                raise ValueError(f"{name} has the option {option.arg}, but a smooth takes only k")
+            size = _numbers(option.value)
+        sizes = tuple(size) if isinstance(size, list) else (size,) * len(margins)
+        if len(sizes) != len(margins) or not all(isinstance(k, int) and k >= 3 for k in sizes):
+            raise ValueError(f"k in {name} must be a whole number from 3 up, or one per variable")
+        return Smooth(name, inputs, kind, margins, sizes)
+
+    def _restore(self, code: str) -> str:
+        """The text with R's power sign, and with the columns' own names."""
+        text = code.replace(" ** ", "^")
+        return _ALIAS.sub(lambda match: quote(self._known[int(match[1])][0]), text)
+
+
+def _place(text: str) -> Callable[[str], tuple[int, str]]:
+    """A key that sorts variables by their first mention in `text`."""
+    packed = re.sub(r"\s", "", text).replace('"', "'")
+
+    def place(code: str) -> tuple[int, str]:
+        # A column inside a call, as in log(a), is not a mention of the variable a.
+        pattern = r"(?<!\w\()(?<!,)" + re.escape(re.sub(r"\s", "", code))
+        found = re.search(pattern, packed)
+        return (found.start() if found else len(packed)), code
+
+    return place
+
+
+def _numbers(node: ast.expr) -> Any:
+    """A constant, or a list of them from Python's `(4, 5)` or R's `c(4, 5)`."""
+    match node:
+        case ast.Constant(value):
+            return value
+        case ast.Tuple(items) | ast.List(items) | ast.Call(ast.Name("c"), items):
+            return [_numbers(item) for item in items]
+    return None
