@@ -52,8 +52,8 @@ class Redundancy:
 
 def column_moments(matrix: Matrix, weights: np.ndarray | None, *, centred: bool) -> Moments:
     """The moments of some columns, with no y."""
-    X = remove_large_means(matrix)[0] if centred else matrix
-    return Moments(X, np.zeros(X.shape[0]), weights, centred=centred)
+    X, shift = remove_large_means(matrix) if centred else (matrix, None)
+    return Moments(X, np.zeros(X.shape[0]), weights, centred=centred, shift=shift)
 
 
 def _constant_columns(matrix: Table, *, only_zero: bool) -> np.ndarray:

@@ -30,7 +30,9 @@ class LinearSolver(ABC):
         if model.intercept:
             self.X, self.shift = remove_large_means(matrix)
         self.y = self._working_target()
-        self.whole = Moments(self.X, self.y, rows.sample_weight, centred=model.intercept)
+        self.whole = Moments(
+            self.X, self.y, rows.sample_weight, centred=model.intercept, shift=self.shift
+        )
         self.n_predictors = int(self.y.max()) if model.family.has_classes else 1
 
     @classmethod
@@ -49,7 +51,9 @@ class LinearSolver(ABC):
     def moments_of(self, rows: np.ndarray, like: Moments | None = None) -> Moments:
         """Some of the rows. Test rows are standardised `like` their training rows."""
         weights = np.bincount(rows, minlength=len(self.y)) * self.whole.weights
-        return Moments(self.X, self.y, weights, centred=self.model.intercept, like=like)
+        return Moments(
+            self.X, self.y, weights, centred=self.model.intercept, like=like, shift=self.shift
+        )
 
     def penalty(self, moments: Moments) -> np.ndarray:
         """Each standardised column's ridge weight."""
