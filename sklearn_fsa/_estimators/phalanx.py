@@ -1,13 +1,14 @@
 """An ensemble of classifiers on disjoint groups of columns."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
@@ -17,7 +18,9 @@ from .._data.rows import Rows
 from .._data.table import Table, read_table
 from .._engines.base import Engine
 from .._engines.choice import build_engine
+from .._engines.forest.stored import regrow
 from .._engines.redundancy import distinct_units
+from .._models.spec import ModelSpec
 from .._problem.dataset import Dataset
 from .._problem.problem import Problem
 from .._problem.ranking import read_ranking
@@ -33,6 +36,9 @@ from .doubts import describe_failed
 from .final import FittedModel, fit_final
 
 _FEWER = "The work grows with the square of the number of groups: join columns in feature_groups."
+_N_TREES = 500
+_FEWEST_TREES, _TREES_TIMES_ROWS = 100, 1_250_000
+"""The default forest's size while phalanxes form. More rows need fewer trees for a steady score."""
 
 
 class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
@@ -46,6 +52,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
     ----------
     estimator : classifier or None, default=None
         The model of each phalanx. It needs `predict_proba`. None is a random forest of 500 trees.
+        Past 2,500 rows, that forms the phalanxes with fewer, down to 100.
     scoring : str or scorer, default="ahr"
         A metric of ranks alone: "ahr", "ie", "top1", "rkl", "roc_auc", "average_precision", or
         `make_scorer` of such a metric.
@@ -182,7 +189,9 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         table = read_table(self, X, reset=True)
         data = request.dataset(table, Rows.read(self, table.shape[0], y, sample_weight, groups))
         objective = read_ranking(data, self.scoring, self.cv, self.pos_label)
-        engine = build_engine(Problem.of(data, objective))
+        n_trees = min(_N_TREES, max(_FEWEST_TREES, _TREES_TIMES_ROWS // len(data.rows.y)))
+        searched = _with_trees(data, n_trees) if self.estimator is None else data
+        engine = build_engine(Problem.of(searched, objective))
         with Monitor(None, self.verbose, f"{_FEWER} Set verbose=1 to watch it.") as monitor:
             with Workers(engine, self.n_jobs, engine.prefers) as workers:
                 gains = EvaluatedGains(Evaluator(workers, monitor))
@@ -230,7 +239,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
 
     @property
     def _base_model(self) -> BaseEstimator:
-        return RandomForestClassifier(500) if self.estimator is None else self.estimator
+        return RandomForestClassifier(_N_TREES) if self.estimator is None else self.estimator
 
     def _check_parameters(self) -> None:
         model = self._base_model
@@ -285,11 +294,10 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         self.n_folds_, self.greater_is_better_ = objective.n_folds, objective.greater_is_better
 
     def _adopt(self, phalanxes: Partition, data: Dataset, engine: Engine) -> None:
-        # scikit-learn takes a millisecond or more a tree, so forests are shared out from the first.
-        n_trees = data.model.estimator.n_estimators if engine.name == "forest" else 0
-        with Workers((data, engine.name == "glm"), self.n_jobs, engine.prefers) as workers:
-            batches = workers.in_batches(_fit_each, phalanxes, Pace(seconds_each=n_trees / 1000))
-            self.models_ = [model for batch in batches for model in batch]
+        if self.estimator is None and engine.name == "forest":
+            self.models_ = _grow_each(data, phalanxes, self.n_jobs)
+        else:
+            self.models_ = _refit_each(data, phalanxes, engine, self.n_jobs)
         self.estimators_ = [model.estimator for model in self.models_]
         self._support(data.terms, data.terms.columns_of(union(phalanxes)))
 
@@ -313,6 +321,29 @@ def _that_fit(groups: Partition, gains: EvaluatedGains) -> Partition:
             "Every group's model scored NaN. Check that the estimator's probabilities are finite."
         )
     return tuple(group for group in groups if group not in gains.failed)
+
+
+def _with_trees(data: Dataset, n_trees: int) -> Dataset:
+    forest = clone(data.model.estimator).set_params(n_estimators=n_trees)
+    return replace(data, model=ModelSpec.of(forest))
+
+
+def _grow_each(data: Dataset, phalanxes: Partition, n_jobs: int | None) -> list[FittedModel]:
+    """The default forests. Fitting one tree gives each its attributes, and ours take its place."""
+    models = _fit_each((_with_trees(data, 1), False), phalanxes)
+    tables = [model.columns(data.table) for model in models]
+    regrow([model.estimator for model in models], tables, data.rows.y, _N_TREES, n_jobs)
+    return models
+
+
+def _refit_each(
+    data: Dataset, phalanxes: Partition, engine: Engine, n_jobs: int | None
+) -> list[FittedModel]:
+    # scikit-learn takes a millisecond or more a tree, so forests are shared out from the first.
+    n_trees = data.model.estimator.n_estimators if engine.name == "forest" else 0
+    with Workers((data, engine.name == "glm"), n_jobs, engine.prefers) as workers:
+        batches = workers.in_batches(_fit_each, phalanxes, Pace(seconds_each=n_trees / 1000))
+        return [model for batch in batches for model in batch]
 
 
 def _fit_each(shared: tuple[Dataset, bool], phalanxes: Partition) -> list[FittedModel]:

@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from .._data.rows import Rows
 
 # Trees times rows in one batch. It fits in the processor's cache, and keeps Ctrl-C prompt.
-_BATCH_SIZE = 1 << 16
+BATCH_SIZE = 1 << 16
 # An unweighted row is out of 37% of the bags, and one with three times the mean weight of 5%.
 _LEAST_CHANCE_OUT_OF_BAG = 0.05
 
@@ -50,7 +50,7 @@ def draw_bags(
     n_rows, weights = len(rows.y), draw_weights(forest, rows[train])
     n_draws = count_draws(forest, len(train), weights)
     chances = None if weights is None else weights / weights.sum()
-    step = max(1, _BATCH_SIZE // max(n_rows, n_draws))
+    step = max(1, BATCH_SIZE // max(n_rows, n_draws))
     for done in range(0, forest.n_estimators, step):
         n_trees = min(step, forest.n_estimators - done)
         drawn = rng.choice(train, (n_trees, n_draws), p=chances)

@@ -3,16 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 # scikit-learn's trees never cut between values that are this close.
 _SMALLEST_GAP = np.float32(1e-7)
+# Pooling costs each tree two passes over the rows, which it wins back below this share of them.
+_MOST_DISTINCT = 0.75
 
 
 class SortedColumns(NamedTuple):
     """Arrays of shape (n_columns, n_rows). A tree may cut a column between any two of its bins."""
 
     values: np.ndarray  # By row, in float32 as scikit-learn's trees see them.
-    ranks: np.ndarray  # By row: its place in `ordered`.
+    ranks: np.ndarray  # By row: the first place of its value in `ordered`.
     bins: np.ndarray  # By row.
     ordered: np.ndarray  # By rank: the value.
     bin_ends: np.ndarray  # By bin: one past its last rank.
@@ -42,11 +45,23 @@ def sort_columns(X: np.ndarray, positive: np.ndarray, *, merge_runs: bool) -> So
         order = np.argsort(unsorted, kind="stable")
         ordered[column] = unsorted[order]
         ranked_bins = _bin(ordered[column], positive[order], merge_runs)
-        ranks[column, order] = np.arange(len(order))
+        ranks[column, order] = np.searchsorted(ordered[column], ordered[column])
         bins[column, order] = ranked_bins
         n_bins[column] = ranked_bins[-1] + 1
         bin_ends[column, : n_bins[column]] = np.bincount(ranked_bins).cumsum()
     return SortedColumns(values, ranks, bins, ordered, bin_ends, n_bins, mirrors)
+
+
+def find_pools(data: SortedColumns, columns: np.ndarray) -> np.ndarray:
+    """For each row, the first that equals it in `columns`. It is empty if few rows repeat."""
+    n_rows = data.ranks.shape[1]
+    labels = np.zeros(n_rows, dtype=np.int64)
+    for column in columns:
+        labels, distinct = pd.factorize(labels * n_rows + data.ranks[column])
+        if len(distinct) > _MOST_DISTINCT * n_rows:
+            return np.empty(0, dtype=np.uint32)
+    _, first = np.unique(labels, return_index=True)
+    return first[labels].astype(np.uint32)
 
 
 def _bin(ordered: np.ndarray, positive: np.ndarray, merge_runs: bool) -> np.ndarray:

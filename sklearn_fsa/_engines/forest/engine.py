@@ -14,7 +14,7 @@ from ..._objectives.pooled import PooledRanking
 from ..._problem.problem import Problem
 from ..base import FoldEngine
 from ..refit.folds import RefitFoldEngine
-from .columns import sort_columns
+from .columns import find_pools, sort_columns
 from .rules import is_reproduced, tree_rules
 
 
@@ -49,6 +49,7 @@ class ForestEngine(FoldEngine):
         forest, rows, (train, test) = self._forest, self.problem.rows, self.objective.folds[fold]
         rng = np.random.default_rng(self._seed + fold)
         subsets = [self.problem.design.model_columns(subset) for subset in unpack(members)]
+        pools = [find_pools(self._data, columns) for columns in subsets]
         votes, n_votes = np.zeros((len(subsets), len(rows.y))), np.zeros(len(rows.y))
         may_vote = np.isin(np.arange(len(rows.y)), test)
         rules = [tree_rules(forest, len(train), len(columns)) for columns in subsets]
@@ -56,8 +57,8 @@ class ForestEngine(FoldEngine):
             bags = list_rows(draws, self._positive, may_vote)
             seed = int(rng.integers(1, SEED_LIMIT))
             n_votes += np.count_nonzero(draws == 0, axis=0)
-            for columns, rule, total in zip(subsets, rules, votes, strict=True):
-                add_votes(self._data, columns, rule, bags, seed, total)
+            for columns, pool, rule, total in zip(subsets, pools, rules, votes, strict=True):
+                add_votes(self._data, columns, pool, rule, bags, seed, total)
         return FoldOutput(_probabilities(self.problem, votes[:, test], n_votes[test]))
 
 

@@ -1,13 +1,14 @@
-"""Compiled trees that exist only to vote on the rows that they were not grown on.
+"""Compiled trees that vote on the rows that they were not grown on.
 
-No tree is stored. The voters go down with the bagged rows as the tree grows, and take their votes
-at the leaves. Each cut comes from one histogram over a column's bins.
+A search stores no tree. The voters go down with the bagged rows as the tree grows, and take their
+votes at the leaves. Each cut comes from one histogram over a column's bins. No cut can part rows
+that are equal in the tree's columns, so they go down as one *pool*.
 
 A *tally* packs three counts into one integer, so that a histogram costs one addition a row. From
 the low bits up, they are the distinct rows, the draws of those rows, and the positive draws.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from ..._runtime.jit import compiled, in_place, inlined
 from .columns import SortedColumns
 from .rules import COUNT_BITS, TreeRules
 
-Node: TypeAlias = tuple[int, int, int, int, int, int]
-"""The range of its bagged rows, the range of its voters, its tally and its depth."""
+Node: TypeAlias = tuple[int, int, int, int, int, int, int]
+"""The range of its bagged rows, the range of its voters, its tally, its depth and its number."""
+Bag: TypeAlias = tuple[np.ndarray, np.ndarray, Node]
+"""The tally of each row, a list of the bagged rows and the voters, and the root node."""
 Bags: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""For each tree: the tally of each row, its bagged rows and voters, and its root node."""
+"""The parts of many bags, with a row for each."""
 Cut: TypeAlias = tuple[int, int, int]
 """A column, or -1 for none, the last bin on the left, and the tally on the left."""
 
@@ -27,6 +30,35 @@ _COUNT_MASK = (1 << COUNT_BITS) - 1
 _TIE = 1e-9
 SEED_LIMIT = 2**31 - 1
 """A seed is above zero and below this prime."""
+NODE_RECORD = np.dtype(
+    [(name, np.int64) for name in ("tally", "depth", "left_child", "column")]
+    + [("threshold", np.float64)]
+)
+"""A stored node. Its right child follows its left one, and a leaf's `left_child` is 0."""
+
+
+class _Workspace(NamedTuple):
+    """Working arrays. The histogram, the pooled tallies and the shares are left as zeros."""
+
+    buffers: np.ndarray
+    pending: np.ndarray
+    histogram: np.ndarray
+    occupied: np.ndarray
+    pooled_tallies: np.ndarray
+    pooled_rows: np.ndarray
+    shares: np.ndarray
+
+
+def _scratch(n_rows: int) -> _Workspace:
+    return _Workspace(
+        buffers=np.empty((2, 2 * n_rows + 2), dtype=np.uint32),
+        pending=np.empty((n_rows + 1, 7), dtype=np.int64),
+        histogram=np.zeros(n_rows, dtype=np.int64),
+        occupied=np.empty(n_rows + 1, dtype=np.uint32),
+        pooled_tallies=np.zeros(n_rows, dtype=np.int64),
+        pooled_rows=np.empty(2 * n_rows + 2, dtype=np.uint32),
+        shares=np.zeros(n_rows),
+    )
 
 
 @compiled
@@ -35,7 +67,7 @@ def list_rows(draws: np.ndarray, positive: np.ndarray, may_vote: np.ndarray) -> 
     n_rows = draws.shape[1]
     tallies = np.empty(draws.shape, dtype=np.int64)
     rows = np.empty(draws.shape, dtype=np.uint32)
-    roots = np.empty((len(draws), 6), dtype=np.int64)
+    roots = np.empty((len(draws), 7), dtype=np.int64)
     for tree in range(len(draws)):
         n_bagged, n_voters, total = 0, 0, 0
         for row, count in enumerate(draws[tree]):
@@ -45,93 +77,159 @@ def list_rows(draws: np.ndarray, positive: np.ndarray, may_vote: np.ndarray) -> 
             rows[tree, n_bagged] = rows[tree, -1 - n_voters] = row
             n_bagged += count > 0
             n_voters += (count == 0) & may_vote[row]
-        _store(roots[tree], (0, n_bagged, n_rows - n_voters, n_rows, total, 0))
+        _store(roots[tree], (0, n_bagged, n_rows - n_voters, n_rows, total, 0, 0))
     return tallies, rows, roots
 
 
 def add_votes(
     data: SortedColumns,
     columns: np.ndarray,
+    pools: np.ndarray,
     rules: TreeRules,
     bags: Bags,
     seed: int,
     votes: np.ndarray,
 ) -> None:
     """Grow a tree on `columns` for each of the `bags` from `list_rows`, and add its votes."""
-    n_rows = len(votes)
-    buffers = np.empty((2, n_rows), dtype=np.uint32)
-    pending = np.empty((n_rows + 1, 6), dtype=np.int64)
-    scratch = np.zeros(n_rows, dtype=np.int64), np.empty(n_rows + 1, dtype=np.uint32)
-    _grow(data, columns.copy(), rules, bags, seed, votes, buffers, pending, scratch)
+    nowhere = np.empty((len(bags[0]), 0), NODE_RECORD)
+    _grow(data, columns.copy(), pools, rules, bags, seed, votes, nowhere, _scratch(len(votes)))
+
+
+def store_trees(
+    data: SortedColumns,
+    columns: np.ndarray,
+    pools: np.ndarray,
+    rules: TreeRules,
+    bags: Bags,
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Grow a whole tree for each bag. Return the trees' nodes in turn, and each tree's size."""
+    n_trees, n_rows = bags[0].shape
+    nodes = np.zeros((n_trees, 2 * n_rows), NODE_RECORD)
+    _grow(data, columns.copy(), pools, rules, bags, seed, np.zeros(n_rows), nodes, _scratch(n_rows))
+    is_used = nodes["tally"] > 0
+    return nodes[is_used], is_used.sum(axis=1)
 
 
 @in_place
 def _grow(
     data: SortedColumns,
     columns: np.ndarray,
+    pools: np.ndarray,
     rules: TreeRules,
     bags: Bags,
     seed: int,
     votes: np.ndarray,
-    buffers: np.ndarray,
-    pending: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray],
+    nodes: np.ndarray,
+    scratch: _Workspace,
 ) -> None:
     tallies, rows, roots = bags
     for tree in range(len(roots)):
-        n_pending = _push(pending, 0, _load(roots[tree]))
-        while n_pending:
-            n_pending -= 1
-            node = _load(pending[n_pending])
-            start, stop, first_voter, last_voter, tally, depth = node
-            # Rows move between the two buffers at each level.
-            source, target = buffers[depth & 1] if depth else rows[tree], buffers[~depth & 1]
-            cut = (-1, 0, 0)
-            if _may_split(tally, depth, rules):
-                bagged = source[start:stop], tallies[tree], tally
-                seed, cut = _best_cut(data, columns, seed, bagged, rules, scratch)
-            if cut[0] < 0:
-                _vote(votes, source[first_voter:last_voter], tally)
-            else:
-                left, right = _divide(data, node, cut, source, target)
-                n_pending = _push(pending, _push(pending, n_pending, left), right)
+        root = _load(roots[tree])
+        bag, ballots = (tallies[tree], rows[tree], root), votes
+        if len(pools):
+            bag, ballots = _pool(bag, pools, scratch), scratch.shares
+        seed = _grow_tree(data, columns, rules, bag, seed, ballots, nodes[tree], scratch)
+        if len(pools):
+            for row in rows[tree, root[2] : root[3]]:
+                votes[row] += ballots[pools[row]]
+            ballots[:] = 0
+            scratch.pooled_tallies[:] = 0
 
 
 @inlined
-def _push(pending: np.ndarray, n_pending: int, node: Node) -> int:
-    """Add a node to the stack, unless it has no voters or no positive rows and so adds no vote."""
+def _pool(bag: Bag, pools: np.ndarray, scratch: _Workspace) -> Bag:
+    """The bag in which each pool's first row stands for it. A pool may be bagged and vote too."""
+    tallies, rows, (start, stop, first_voter, last_voter, total, _, _) = bag
+    pooled, listed, has_voted = scratch.pooled_tallies, scratch.pooled_rows, scratch.shares
+    n_listed = 0
+    for row in rows[start:stop]:
+        listed[n_listed] = pool = pools[row]
+        n_listed += pooled[pool] == 0
+        pooled[pool] += tallies[row]
+    n_bagged = n_listed
+    for row in rows[first_voter:last_voter]:
+        listed[n_listed] = pool = pools[row]
+        n_listed += has_voted[pool] == 0
+        has_voted[pool] = 1
+    has_voted[:] = 0
+    return pooled, listed, (0, n_bagged, n_bagged, n_listed, total, 0, 0)
+
+
+@inlined
+def _grow_tree(
+    data: SortedColumns,
+    columns: np.ndarray,
+    rules: TreeRules,
+    bag: Bag,
+    seed: int,
+    votes: np.ndarray,
+    nodes: np.ndarray,
+    scratch: _Workspace,
+) -> int:
+    """Add a tree's votes, store it if `nodes` has room, and return the next seed."""
+    (tallies, rows, root), pending, buffers = bag, scratch.pending, scratch.buffers
+    n_pending, n_nodes = _push(pending, 0, root, nodes), 1
+    while n_pending:
+        n_pending -= 1
+        node = _load(pending[n_pending])
+        start, stop, first_voter, last_voter, tally, depth, number = node
+        # Rows move between the two buffers at each level.
+        source, target = buffers[depth & 1] if depth else rows, buffers[~depth & 1]
+        cut = (-1, 0, 0)
+        if _may_split(tally, depth, rules):
+            bagged = source[start:stop], tallies, tally
+            seed, cut = _best_cut(data, columns, seed, bagged, rules, scratch)
+        if cut[0] < 0:
+            _vote(votes, source[first_voter:last_voter], tally)
+            continue
+        left, right, threshold = _divide(data, node, cut, source, target, n_nodes)
+        if len(nodes):
+            record = nodes[number]
+            record["left_child"], record["column"], record["threshold"] = n_nodes, cut[0], threshold
+        n_pending = _push(pending, _push(pending, n_pending, left, nodes), right, nodes)
+        n_nodes += 2
+    return seed
+
+
+@inlined
+def _push(pending: np.ndarray, n_pending: int, node: Node, nodes: np.ndarray) -> int:
+    """Add a node to the stack, unless growing it could change no vote and no stored tree."""
+    _, _, first_voter, last_voter, tally, depth, number = node
     _store(pending[n_pending], node)
-    return n_pending + (node[3] > node[2] and _counts(node[4])[2] > 0)
+    if len(nodes):
+        nodes[number]["tally"], nodes[number]["depth"] = tally, depth
+    return n_pending + ((last_voter > first_voter or len(nodes) > 0) and _counts(tally)[2] > 0)
 
 
 @inlined
 def _divide(
-    data: SortedColumns, node: Node, cut: Cut, source: np.ndarray, target: np.ndarray
-) -> tuple[Node, Node]:
-    """Move a node's rows from `source` to its children's places in `target`."""
-    start, stop, first_voter, last_voter, tally, depth = node
+    data: SortedColumns, node: Node, cut: Cut, source: np.ndarray, target: np.ndarray, number: int
+) -> tuple[Node, Node, float]:
+    """Move a node's rows from `source` to `target`. Return its children, and the threshold."""
+    start, stop, first_voter, last_voter, tally, depth, _ = node
     column, last_bin, left = cut
-    below, above = _divide_bagged(
+    n_left, below, above = _divide_bagged(
         source[start:stop], target[start:stop], data.ranks[column], data.bin_ends[column, last_bin]
     )
     threshold = data.ordered[column, below] / 2.0 + data.ordered[column, above] / 2.0
     voters = source[first_voter:last_voter], target[first_voter:last_voter]
     middle_voter = first_voter + _divide_voters(*voters, data.values[column], threshold)
-    middle = start + (left & _COUNT_MASK)
     return (
-        (start, middle, first_voter, middle_voter, left, depth + 1),
-        (middle, stop, middle_voter, last_voter, tally - left, depth + 1),
+        (start, start + n_left, first_voter, middle_voter, left, depth + 1, number),
+        (start + n_left, stop, middle_voter, last_voter, tally - left, depth + 1, number + 1),
+        threshold,
     )
 
 
 @inlined
 def _store(slot: np.ndarray, node: Node) -> None:
-    slot[0], slot[1], slot[2], slot[3], slot[4], slot[5] = node
+    slot[0], slot[1], slot[2], slot[3], slot[4], slot[5], slot[6] = node
 
 
 @inlined
 def _load(slot: np.ndarray) -> Node:
-    return slot[0], slot[1], slot[2], slot[3], slot[4], slot[5]
+    return slot[0], slot[1], slot[2], slot[3], slot[4], slot[5], slot[6]
 
 
 @inlined
@@ -160,7 +258,7 @@ def _best_cut(
     seed: int,
     bagged: tuple[np.ndarray, np.ndarray, int],
     rules: TreeRules,
-    scratch: tuple[np.ndarray, np.ndarray],
+    scratch: _Workspace,
 ) -> tuple[int, Cut]:
     """Return the next seed, and the best cut of a few random columns."""
     best_purity, best = -np.inf, (-1, 0, 0)
@@ -175,7 +273,7 @@ def _best_cut(
         if mirror >= 0:
             other_purity, other_bin, other_left, _ = _scan(data, mirror, bagged, rules, scratch)
             # The cuts agree if no bagged row is missing. Missing voters then join the larger side.
-            is_left_larger = 2 * (left & _COUNT_MASK) > len(bagged[0])
+            is_left_larger = 2 * (left & _COUNT_MASK) > bagged[2] & _COUNT_MASK
             if other_purity > purity + _TIE or (other_left == left and is_left_larger):
                 column, purity, last_bin, left = mirror, other_purity, other_bin, other_left
         any_varies |= varies
@@ -190,12 +288,12 @@ def _scan(
     column: int,
     bagged: tuple[np.ndarray, np.ndarray, int],
     rules: TreeRules,
-    scratch: tuple[np.ndarray, np.ndarray],
+    scratch: _Workspace,
 ) -> tuple[float, int, int, bool]:
     """Return a column's best purity, that cut's last bin and left tally, and whether it varies."""
-    (rows, tallies, total), (histogram, occupied) = bagged, scratch
+    total, histogram, occupied = bagged[2], scratch.histogram, scratch.occupied
     best_purity, best_bin, best_left, left = -np.inf, 0, 0, 0
-    n_occupied = _fill(histogram[: data.n_bins[column]], occupied, data.bins[column], rows, tallies)
+    n_occupied = _fill(histogram[: data.n_bins[column]], occupied, data.bins[column], bagged)
     for last_bin in occupied[:n_occupied]:
         left += histogram[last_bin]
         histogram[last_bin] = 0
@@ -232,23 +330,29 @@ def _fill(
     histogram: np.ndarray,
     occupied: np.ndarray,
     bins: np.ndarray,
-    bagged: np.ndarray,
-    tallies: np.ndarray,
+    bagged: tuple[np.ndarray, np.ndarray, int],
 ) -> int:
     """Tally the rows by bin, list the occupied bins in order, and return their number."""
-    n_occupied = 0
-    if len(histogram) <= 32 * len(bagged):
-        for row in bagged:
+    (rows, tallies, total), n_occupied = bagged, 0
+    if len(histogram) > 32 * len(rows):
+        for row in rows:
+            occupied[n_occupied] = bins[row]
+            n_occupied += histogram[bins[row]] == 0
             histogram[bins[row]] += tallies[row]
-        for index, tally in enumerate(histogram):
-            occupied[n_occupied] = index
-            n_occupied += tally != 0
+        _shell_sort(occupied[:n_occupied])
         return n_occupied
-    for row in bagged:
-        occupied[n_occupied] = bins[row]
-        n_occupied += histogram[bins[row]] == 0
-        histogram[bins[row]] += tallies[row]
-    _shell_sort(occupied[:n_occupied])
+    if len(histogram) == 2:
+        # A sum in a register does not wait for the last row's store, as a dummy's full bin would.
+        upper = 0
+        for row in rows:
+            upper += tallies[row] & -np.int64(bins[row])
+        histogram[0], histogram[1] = total - upper, upper
+    else:
+        for row in rows:
+            histogram[bins[row]] += tallies[row]
+    for index, tally in enumerate(histogram):
+        occupied[n_occupied] = index
+        n_occupied += tally != 0
     return n_occupied
 
 
@@ -269,8 +373,8 @@ def _shell_sort(values: np.ndarray) -> None:
 @inlined
 def _divide_bagged(
     rows: np.ndarray, target: np.ndarray, ranks: np.ndarray, cut: int
-) -> tuple[np.uint32, np.uint32]:
-    """Put the rows ranked below `cut` first in `target`. Return the ranks on either side of it."""
+) -> tuple[np.int64, np.uint32, np.uint32]:
+    """Put the rows ranked below `cut` first. Return their number, and the ranks nearest the cut."""
     # Writing each row to both ends avoids a branch that the processor cannot predict.
     left, right = np.uint64(0), np.uint64(len(rows) - 1)
     # Distances wrap round below the cut, so the nearest rank below it has the largest.
@@ -281,7 +385,7 @@ def _divide_bagged(
         right -= np.uint64(ranks[row] >= cut)
         distance = np.uint32(ranks[row] - cut)
         largest, smallest = max(largest, distance), min(smallest, distance)
-    return np.uint32(cut + largest), np.uint32(cut + smallest)
+    return np.int64(left), np.uint32(cut + largest), np.uint32(cut + smallest)
 
 
 @inlined
