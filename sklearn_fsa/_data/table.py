@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.utils.validation import check_array, validate_data
 
 from .._numerics import Matrix, dense
+from .._runtime import limits
 from .text import check_text_column
 
 Table: TypeAlias = Any
@@ -148,6 +149,13 @@ class Schema:
         is_numeric = np.array([column not in self.levels for column in chosen])
         widths = self.widths()[chosen]
         starts = np.cumsum(widths) - widths
+        name = f"Column {self.names[chosen[int(widths.argmax())]]!r}"
+        limits.LEVELS.check(widths.max() + 1, name)
+        limits.check_memory(
+            table.shape[0] * widths.sum(),
+            f"With their dummies, the {widths.sum():,} columns",
+            f"{name} has the most levels. {limits.LEVELS.remedy}",
+        )
         matrix = np.zeros((table.shape[0], widths.sum()), order="F")
         matrix[:, starts[is_numeric]] = self._numbers(table, np.compress(is_numeric, chosen))
         for place in np.flatnonzero(~is_numeric).tolist():

@@ -4,11 +4,10 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from .._data.rows import Rows
 from .._data.table import Table, read_table
@@ -143,9 +142,7 @@ class SubsetSelector(PredictingSelector):
         return request.problems(data)
 
     def _monitor(self) -> Monitor:
-        if self.max_time is None:
-            return Monitor(None, self.verbose, self._advice)
-        return Monitor(check_scalar(self.max_time, "max_time", Real, min_val=0), self.verbose)
+        return Monitor.of(self.max_time, self.verbose, self._advice)
 
     @contextmanager
     def _start(self, request: Request, data: Dataset, monitor: Monitor) -> Iterator[Search]:

@@ -9,6 +9,7 @@ from .._data.subsets import Subset, pack
 from .._engines.base import Engine
 from .._objectives.base import Note
 from .._problem.sizes import is_at_cap
+from .._runtime.monitor import Monitor
 from .._search.result import Failures, SearchResult
 from .results import Search
 
@@ -28,15 +29,20 @@ def check_result(result: SearchResult, search: Search) -> None:
         raise _why_none(result.failures, search)
     if result.failures.n_failed:
         warnings.warn(describe_failed(result.failures, engine), FitFailedWarning, stacklevel=3)
+    warn_if_out_of_time(monitor, stacklevel=4)
+    for doubt in _doubts(result.subsets[0], result.scores[0], search):
+        warnings.warn(doubt, stacklevel=3)
+
+
+def warn_if_out_of_time(monitor: Monitor, stacklevel: int = 3) -> None:
+    """Say that `max_time` ended the search, if it did. A watcher's stop is no news."""
     if monitor.stop_reason == "max_time":
         warnings.warn(
             f"The search reached max_time after {monitor.n_evaluations:,} models. The result is "
             "the best so far, and a better one may exist.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
-    for doubt in _doubts(result.subsets[0], result.scores[0], search):
-        warnings.warn(doubt, stacklevel=3)
 
 
 def describe_failed(failures: Failures, engine: Engine) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
+from .._runtime import limits
 from .._runtime.monitor import Monitor
 from .._search.exact.search import exact_search, spell
 from .._search.result import SearchResult
@@ -46,8 +47,12 @@ class ExactSelector(SubsetSelector):
         return Monitor(AUTO_SECONDS if self._is_guarded else None, self.verbose, self._advice)
 
     def _search(self, search: Search) -> SearchResult:
+        space = search.space
+        n_asked = self.n_best * (space.high - space.low + 1 if self.per_size else 1)
+        if n_asked > limits.RESULTS.most:
+            limits.RESULTS.check(space.count(space.whole), "n_best")
         return exact_search(
-            search.space,
+            space,
             search.evaluator,
             self.n_best,
             per_size=self.per_size,

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 
 from .._data.subsets import Subset
+from .._runtime import limits
 from .._search.feasible import FeasibleResult, feasible_search
 from .base import SubsetSelector
 from .results import UNFINISHED, Search, reported
@@ -148,6 +149,7 @@ class FeasibleSolutionSelector(SubsetSelector):
     def _check_parameters(self) -> None:
         if self.n_starts != "auto":
             check_scalar(self.n_starts, "n_starts", Integral, min_val=1)
+            limits.STARTS.check(int(self.n_starts), "n_starts")
 
     def _search(self, search: Search) -> FeasibleResult:
         return feasible_search(

@@ -25,6 +25,7 @@ from .._problem.dataset import Dataset
 from .._problem.problem import Problem
 from .._problem.ranking import read_ranking
 from .._problem.request import Request
+from .._runtime import limits
 from .._runtime.monitor import Monitor
 from .._runtime.parallel import Pace, Workers
 from .._search.evaluator import Evaluator
@@ -32,7 +33,7 @@ from .._search.phalanx import Partition, Stages, form_phalanxes, union
 from .._search.phalanx_gains import EvaluatedGains
 from .._search.result import Failures
 from .columns import ColumnSelector
-from .doubts import describe_failed
+from .doubts import describe_failed, warn_if_out_of_time
 from .final import FittedModel, fit_final
 
 _FEWER = "The work grows with the square of the number of groups: join columns in feature_groups."
@@ -71,6 +72,8 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         this. A lower value gives more and smaller phalanxes.
     pos_label : label or None, default=None
         The class to rank first. None is the rarer one.
+    max_time : float or None, default=None
+        Seconds after which merging ends, and the groups that beat chance so far are the phalanxes.
     random_state : int, RandomState or None, default=None
         Seeds the random rankings, and an estimator that has no seed of its own.
     n_jobs : int or None, default=None
@@ -114,6 +117,8 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         What gave the held-out probabilities: "forest", "glm" or "refit".
     n_evaluations_ : int
         The number of models scored.
+    stop_reason_ : str
+        "finished", "max_time", or "stopped" by a :class:`Watcher`.
 
     Examples
     --------
@@ -142,6 +147,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         n_simulations: int = 1000,
         merge_threshold: float = 1.0,
         pos_label: Any = None,
+        max_time: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -154,6 +160,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         self.n_simulations = n_simulations
         self.merge_threshold = merge_threshold
         self.pos_label = pos_label
+        self.max_time = max_time
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -186,18 +193,21 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         rng = check_random_state(self.random_state)
         request = Request.of(self, estimator=self._base_model, random_state=rng)
         self._check_parameters()
-        table = read_table(self, X, reset=True)
-        data = request.dataset(table, Rows.read(self, table.shape[0], y, sample_weight, groups))
-        objective = read_ranking(data, self.scoring, self.cv, self.pos_label)
-        n_trees = min(_N_TREES, max(_FEWEST_TREES, _TREES_TIMES_ROWS // len(data.rows.y)))
-        searched = _with_trees(data, n_trees) if self.estimator is None else data
-        engine = build_engine(Problem.of(searched, objective))
-        with Monitor(None, self.verbose, f"{_FEWER} Set verbose=1 to watch it.") as monitor:
+        advice = f"{_FEWER} Set max_time to bound it, or verbose=1 to watch it."
+        with Monitor.of(self.max_time, self.verbose, advice) as monitor:
+            table = read_table(self, X, reset=True)
+            data = request.dataset(table, Rows.read(self, table.shape[0], y, sample_weight, groups))
+            _check_size(len(data.terms.candidates), len(data.rows.y))
+            objective = read_ranking(data, self.scoring, self.cv, self.pos_label)
+            n_trees = min(_N_TREES, max(_FEWEST_TREES, _TREES_TIMES_ROWS // len(data.rows.y)))
+            searched = _with_trees(data, n_trees) if self.estimator is None else data
+            engine = build_engine(Problem.of(searched, objective))
             with Workers(engine, self.n_jobs, engine.prefers) as workers:
                 gains = EvaluatedGains(Evaluator(workers, monitor))
                 stages = self._search(gains, monitor, rng.randint(2**31 - 1))
                 self._record(stages, gains, data)
-            self.n_evaluations_ = monitor.n_evaluations
+            self.n_evaluations_, self.stop_reason_ = monitor.n_evaluations, monitor.stop_reason
+        warn_if_out_of_time(monitor)
         if gains.failed:
             failures = Failures(len(gains.failed), failed=min(gains.failed))
             warnings.warn(describe_failed(failures, engine), FitFailedWarning, stacklevel=2)
@@ -251,6 +261,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha <= 1):
             raise ValueError(f"alpha is a quantile, such as 0.95, not {self.alpha!r}.")
         check_scalar(self.n_simulations, "n_simulations", Integral, min_val=1)
+        limits.REPEATS.check(self.n_simulations, "n_simulations")
         if not (isinstance(self.merge_threshold, Real) and self.merge_threshold >= 0):
             raise ValueError(f"merge_threshold is a ratio from 0 up, not {self.merge_threshold!r}.")
 
@@ -260,16 +271,18 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         most = len(groups) ** 2
         monitor.announce(f"{len(groups):,} groups need up to {most:,} models. {_FEWER}")
         monitor.completed = lambda: monitor.n_evaluations / max(most, 1)
-        groups = _that_fit(groups, gains)
-        chance = gains.objective.chance(self.alpha, self.n_simulations, seed)
+        groups = _that_fit(gains.in_time(groups), gains)
+        chance = gains.objective.chance(self.alpha, self.n_simulations, seed, monitor.must_stop)
         self.chance_scores_ = tuple(gains.objective.report(-np.array(chance)).tolist())
         stages = form_phalanxes(groups, gains, chance, self.merge_threshold)
-        monitor.completed = lambda: 1.0
+        if not monitor.stopped:
+            monitor.completed = lambda: 1.0
         if stages.final:
             return stages
         warnings.warn(
-            "No group of columns beats a random ranking, so one phalanx holds all the columns. It "
-            "may well predict nothing. Add rows of the rare class, or lower alpha.",
+            f"No group of columns beats a random ranking{' so far' * monitor.stopped}, so one "
+            "phalanx holds all the columns. It may well predict nothing. Add rows of the rare "
+            "class, or lower alpha.",
             stacklevel=3,
         )
         units = (unit for unit in range(design.n_units) if (unit,) not in gains.failed)
@@ -312,6 +325,12 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         tags.input_tags.positive_only = inner.positive_only
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _check_size(n_groups: int, n_rows: int) -> None:
+    limits.PHALANX_GROUPS.check(n_groups, f"X, with {n_groups:,} groups to pair,")
+    subject = f"The held-out probabilities of {n_groups:,} groups"
+    limits.check_memory(n_groups * n_rows, subject, limits.PHALANX_GROUPS.remedy)
 
 
 def _that_fit(groups: Partition, gains: EvaluatedGains) -> Partition:

@@ -18,6 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._data.rows import Rows
 from .._data.table import Table, take_rows
+from .._runtime import limits
 from .likelihood_model import LikelihoodModel
 from .linear import recognise, steps_of
 
@@ -173,7 +174,7 @@ def _by_step(estimator: BaseEstimator, given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def repeated_rows(weights: np.ndarray, consumer: str) -> np.ndarray:
+def repeated_rows(weights: np.ndarray, consumer: str, n_columns: int = 1) -> np.ndarray:
     """Each row's number as often as its weight says, for what cannot take weights itself."""
     counts = weights.astype(np.intp)
     if (counts != weights).any():
@@ -181,6 +182,11 @@ def repeated_rows(weights: np.ndarray, consumer: str) -> np.ndarray:
             f"{consumer} does not take sample_weight, and the weights are not whole numbers, so "
             "the rows cannot be repeated instead. Round the weights, or leave them out."
         )
+    limits.check_memory(
+        weights.sum() * (n_columns + 2),
+        f"{consumer} does not take sample_weight, and repeating the rows instead",
+        "Use smaller weights.",
+    )
     return np.repeat(np.arange(len(weights)), counts)
 
 

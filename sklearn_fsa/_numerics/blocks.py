@@ -1,10 +1,13 @@
 """Matrices that may be sparse, and work on them in blocks of bounded memory."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
+
+from .._runtime import limits
 
 Matrix: TypeAlias = Any
 """A float64 array, or a CSC matrix."""
@@ -15,7 +18,14 @@ BLOCK = 1 << 20
 
 def dense(matrix: Matrix) -> np.ndarray:
     """The matrix as an array."""
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    if not sparse.issparse(matrix):
+        return matrix
+    limits.check_memory(
+        math.prod(matrix.shape),
+        "This model needs its sparse columns as a dense array, which",
+        "Use fewer columns, or a linear model.",
+    )
+    return matrix.toarray()
 
 
 def in_blocks(n_items: int, elements_each: int, elements: int = BLOCK) -> Iterator[slice]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from .._runtime import limits
 from .blocks import BLOCK, Matrix, dense, in_blocks
 from .rounding import (
     ACCURACY,
@@ -38,6 +39,11 @@ def remove_large_means(X: Matrix) -> tuple[Matrix, np.ndarray]:
         ones = sparse.csc_array(np.ones((X.shape[0], 1)))
         return sparse.csc_array(X - ones @ sparse.csc_array(shift[None])), shift
     return X - shift, shift
+
+
+def _check_gram(n_columns: int) -> None:
+    subject = f"The inner products of {n_columns:,} columns"
+    limits.check_memory(n_columns**2, subject, "Use fewer columns, or smaller models.")
 
 
 def _weighted_squares(X: Matrix, weights: np.ndarray) -> np.ndarray:
@@ -134,6 +140,7 @@ class Moments:
     @cached_property
     def gram(self) -> np.ndarray:
         """The inner products of all columns, y and the zero column included."""
+        _check_gram(self.p)
         gram = np.zeros((self.p + 2, self.p + 2))
         if sparse.issparse(self.X):
             for block in in_blocks(self.p + 1, self.X.shape[0]):
@@ -213,6 +220,7 @@ class Moments:
         if self.is_tall:
             places = np.ascontiguousarray(columns.T) % (self.p + 2)
             return self.gram.take(places[:, None] * (self.p + 2) + places)
+        _check_gram(columns.shape[1])
         values = self.vectors(columns, compact=False)
         return np.ascontiguousarray((values @ values.mT).transpose(1, 2, 0))
 
@@ -220,6 +228,7 @@ class Moments:
         """The Gram matrix of one list of columns, as a new array."""
         if self.is_tall:
             return self.gram[columns].take(columns, axis=1)
+        _check_gram(len(columns))
         values = self.weighted(columns)
         return values @ values.T
 
@@ -235,6 +244,10 @@ class Moments:
         if compact and self.is_tall and len(self.rows) > self.p + 1:
             return self._triangle[columns]
         needed, places = np.unique(columns, return_inverse=True)
+        if sparse.issparse(self.X):
+            subject = f"A dense copy of {len(needed):,} sparse columns"
+            remedy = "Use fewer columns, or FeasibleSolutionSelector with a small size."
+            limits.check_memory(len(needed) * len(self.rows), subject, remedy)
         return self.weighted(needed)[places.reshape(columns.shape)]
 
     def vector_blocks(self, is_chosen: np.ndarray, width: int) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """The objective of phalanxes: one ranking of all the rows, each by a model that never saw it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -62,7 +63,9 @@ class PooledRanking(CrossValidation):
         weights = None if self.weights is None else self.weights[tested]
         return self._gains(self.is_rare[tested], probabilities[:, tested], weights)
 
-    def chance(self, alpha: float, n_simulations: int, seed: int) -> Chance:
+    def chance(
+        self, alpha: float, n_simulations: int, seed: int, must_stop: Callable[[], bool]
+    ) -> Chance:
         """Rank the tested rows at random. A row of weight k is k rows, each ranked by itself."""
         is_rare = self.is_rare[self.is_tested]
         n_rows = np.bincount(is_rare)
@@ -74,6 +77,9 @@ class PooledRanking(CrossValidation):
         weights = None if (totals == counts).all() else np.repeat(totals / counts, counts)
         generator, gains = np.random.default_rng(seed), np.empty(n_simulations)
         for block in in_blocks(n_simulations, len(is_rare)):
+            if block.start and must_stop():
+                gains = gains[: block.start]
+                break
             rankings = generator.random((len(gains[block]), len(is_rare)))
             gains[block] = self._gains(is_rare, rankings, weights)
         return Chance(*np.quantile(gains, [0.5, alpha]))

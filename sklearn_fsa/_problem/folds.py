@@ -16,6 +16,7 @@ from sklearn.model_selection import (
 
 from .._data.table import listing
 from .._objectives.cross_validation import Fold, restrict_folds
+from .._runtime import limits
 from .dataset import Dataset
 
 _N_FOLDS = 5
@@ -34,7 +35,7 @@ def make_folds(cv: Any, data: Dataset) -> list[Fold]:
     if cv is None or isinstance(cv, Integral):
         cv = _default_splitter(cv, data)
     if hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
-        folds = list(cv.split(data.table, rows.y, rows.groups))
+        folds = _split(cv, data)
     else:  # These number the rows as they were given.
         among = partial(_among, np.arange(n_given))
         given = [(among(train), among(test)) for train, test in check_cv(cv).split()]
@@ -45,6 +46,16 @@ def make_folds(cv: Any, data: Dataset) -> list[Fold]:
             "fit, so pass the splitter itself, or a list."
         )
     return folds
+
+
+def _split(cv: Any, data: Dataset) -> list[Fold]:
+    """A splitter's folds, once it is known that they can be held."""
+    if hasattr(cv, "get_n_splits"):
+        n_folds = cv.get_n_splits(data.table, data.rows.y, data.rows.groups)
+        limits.FOLDS.check(n_folds, "cv")
+        n_numbers = n_folds * len(data.rows.y)
+        limits.check_memory(n_numbers, f"The rows of the {n_folds:,} folds", "Use fewer folds.")
+    return list(cv.split(data.table, data.rows.y, data.rows.groups))
 
 
 def _among(numbers: np.ndarray, rows: Sequence[int]) -> np.ndarray:

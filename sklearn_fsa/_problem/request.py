@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
@@ -15,6 +16,7 @@ from .._models.fitting import check_estimator_parameters, seeded
 from .._models.spec import ModelSpec
 from .._objectives.base import Objective
 from .._objectives.criteria import BIC, GAIC, Criterion, ExtendedBIC
+from .._runtime import limits
 from .._terms.scope import Scope
 from .._terms.term_set import InteractionTerms, TermSet
 from .._terms.variables import Variables
@@ -166,4 +168,6 @@ def _check_target(model: ModelSpec, rows: Rows) -> None:
     if model.is_regressor and (rows.y == rows.y[0]).all():
         raise ValueError(f"y is {rows.y[0]} in every row, so no column can explain any of it.")
     if model.linear is not None:
+        if model.is_classifier:
+            limits.CLASSES.check(len(pd.unique(rows.y)), "y")
         model.linear.family.check_target(rows.y)

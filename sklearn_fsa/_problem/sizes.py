@@ -1,5 +1,6 @@
 """Turn `n_features_to_select` into the space of subsets to search."""
 
+import math
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -9,6 +10,7 @@ import numpy as np
 
 from .._data.subsets import Space, Subset
 from .._objectives.criteria import Criterion
+from .._runtime import limits
 from .._terms.term_set import TermSet
 from .problem import Problem
 
@@ -61,6 +63,8 @@ class Sizes:
                 stacklevel=2,
             )
             low, high = min(low, n_units), n_units
+        if terms.multiplies:
+            _check_interactions(widths, high, terms.unit_names)
         low = max(low, len(required))
         space = Space(
             widths, low, high, required=required, repeats=repeats, requires=terms.requires
@@ -80,6 +84,13 @@ def is_at_cap(space: Space, subset: Subset) -> bool:
         return False
     narrowest_left = np.delete(space.widths, subset).min()
     return space.widths[list(subset)].sum() + narrowest_left > space.max_width
+
+
+def _check_interactions(widths: np.ndarray, order: int, names: list[str]) -> None:
+    limits.ORDER.check(order, "With interactions=True, n_features_to_select")
+    widest = np.argsort(-widths, kind="stable")[:order].tolist()
+    subject = f"The interaction {':'.join(names[unit] for unit in widest)}"
+    limits.PRODUCT_COLUMNS.check(math.prod((widths[widest] + 1).tolist()), subject)
 
 
 def _is_count(value: object) -> bool:

@@ -8,7 +8,10 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
+from numbers import Real
 from typing import Any, Self
+
+from sklearn.utils import check_scalar
 
 from .watcher import Progress, is_watched, reporting, stop_time
 
@@ -31,6 +34,7 @@ class Monitor:
         self.stopped = False
         self.n_evaluations = 0
         self.best: float | None = None
+        self.best_features: tuple[str, ...] = ()
         self.completed: Callable[[], float] | None = None
         """Gives the share of the search that is done, where that is known."""
         self._advice = None if verbose else advice
@@ -43,6 +47,13 @@ class Monitor:
             from tqdm.auto import tqdm
 
             self._bar = tqdm(unit=" models", unit_scale=True)
+
+    @classmethod
+    def of(cls, max_time: object, verbose: int, advice: str) -> Self:
+        """Check the `max_time` parameter. A user who has set it needs no advice."""
+        if max_time is None:
+            return cls(None, verbose, advice)
+        return cls(check_scalar(max_time, "max_time", Real, min_val=0), verbose)
 
     def __enter__(self) -> Self:
         self._resources.enter_context(reporting(self._progress))
@@ -117,7 +128,9 @@ class Monitor:
 
     def _progress(self) -> Progress:
         """Other threads call this, so it reads plain values and never the search itself."""
-        return Progress(self.n_evaluations, self.best, self._share_done, self.elapsed)
+        return Progress(
+            self.n_evaluations, self.best, self.best_features, self._share_done, self.elapsed
+        )
 
     def _refresh(self) -> None:
         self._refreshed = self.elapsed

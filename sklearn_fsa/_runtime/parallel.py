@@ -129,18 +129,23 @@ class Workers:
         function: Callable[[Any, Any], Any],
         items: Any,
         pace: Pace,
-        deadline: float = math.inf,
+        deadline: float | None = None,
     ) -> Iterator[Any]:
         """Yield `function(shared, batch)` for successive slices of `items`, until `deadline`.
 
-        A watcher's request to stop ends it too.
+        Where there is a deadline, even an infinite one, a watcher can bring it forward.
         """
+        context = copy_context()  # joblib draws the tasks in a thread of its own.
+
+        def due() -> float:
+            return math.inf if deadline is None else min(deadline, context.run(stop_time))
+
         done = 0
-        while done < len(items) and time.time() < min(deadline, stop_time()):
+        while done < len(items) and time.time() < due():
             seconds_ahead = pace.seconds_each * (len(items) - done)
             is_long = self._is_chosen or seconds_ahead > _DISPATCH
             if is_long and len(items) - done > 1 and self.are_worthwhile(seconds_ahead):
-                yield from self._share_out(function, items[done:], pace, deadline)
+                yield from self._share_out(function, items[done:], pace, due)
                 return
             batch = items[done : done + pace.size]
             result, n_items, seconds = self.run_here(_timed, (function, batch, math.inf))
@@ -149,13 +154,11 @@ class Workers:
             yield result
 
     def _share_out(
-        self, function: Callable[[Any, Any], Any], items: Any, pace: Pace, deadline: float
+        self, function: Callable[[Any, Any], Any], items: Any, pace: Pace, due: Callable[[], float]
     ) -> Iterator[Any]:
-        context = copy_context()  # joblib draws the tasks in a thread of its own.
-
         def tasks() -> Iterator[Any]:
             done = 0
-            while done < len(items) and time.time() < min(deadline, context.run(stop_time)):
+            while done < len(items) and time.time() < (deadline := due()):
                 # Batches shrink towards the end, so that the workers finish together.
                 size = min(pace.size, math.ceil((len(items) - done) / (2 * self.n_workers)))
                 size = max(size, min(pace.size // 16, len(items) // self.n_workers))

@@ -19,6 +19,8 @@ class Progress:
         The models scored so far.
     best_score : float or None
         The best score so far, in the sign of ``best_score_``.
+    best_features : tuple of str
+        That model's units.
     share_done : float or None
         The share of the work that is settled, from 0 to 1, where the search can tell.
     seconds : float
@@ -27,6 +29,7 @@ class Progress:
 
     n_evaluations: int = 0
     best_score: float | None = None
+    best_features: tuple[str, ...] = ()
     share_done: float | None = None
     seconds: float = 0.0
 

@@ -17,6 +17,8 @@ from .ranking import eligible_loss
 from .result import Failures
 
 _UNSCORED = new_scores(1)[0].item()
+_GRACE = 0.5
+"""Seconds past the deadline for scoring the subsets that will be reported."""
 
 
 class Evaluator:
@@ -46,14 +48,18 @@ class Evaluator:
 
     def final_scores(self, subsets: Sequence[Subset]) -> np.ndarray:
         """Records to report. Past the deadline, they are computed only until one is eligible."""
-        if self.engine.is_cheap and (self.screens or not self.monitor.stopped):
+        if self.engine.is_cheap and not self.monitor.stopped:
             # Afresh and in one batch, so that not even their last digits depend on the schedule.
             return self.engine.evaluate(pack(subsets))
-        scores = self.scores(subsets)
-        for place, subset in enumerate(subsets if self.monitor.stopped else ()):
-            if np.isfinite(scores["loss"]).any():
+        scores, done = self.scores(subsets), 0
+        # A screen keeps no records, so its search gets a little longer to make them.
+        until = self.monitor.elapsed + _GRACE * (self.engine.is_cheap and self.screens)
+        while self.monitor.stopped and done < len(subsets):
+            is_late = self.monitor.elapsed >= until
+            if is_late and np.isfinite(scores["loss"]).any():
                 break
-            scores[place] = self.engine.evaluate(pack([subset]))[0]
+            batch = slice(done, done + (1 if is_late else done + 1))
+            scores[batch], done = self.engine.evaluate(pack(subsets[batch])), batch.stop
         return scores
 
     def in_batches(
@@ -117,6 +123,7 @@ class Evaluator:
         """Show this subset as the best so far, if it is."""
         if loss < self._best_loss:
             self._best_loss = loss
+            (self.monitor.best_features,) = self.engine.problem.terms.features([subset])
             self.monitor.best = float(self.engine.objective.report(np.array(loss)))
 
 

@@ -1,7 +1,7 @@
 """The move set that adds, drops and swaps units."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress, groupby, islice
 
 import numpy as np
@@ -29,6 +29,8 @@ class Exchanges:
     add: bool = False
     drop: bool = False
     swap: bool = False
+    must_arrive: bool = field(default=True, kw_only=True)
+    """Whether a subset has to reach an allowed size even when time is up."""
 
     def allowed(self, subset: Subset) -> np.ndarray:
         """The `Neighbourhood.allowed` of a subset."""
@@ -42,6 +44,9 @@ class Exchanges:
             states, n_moves, _MOST_SCREENED if evaluator.screens else _MOST_LISTED
         ):
             batch = self._still_moving(batch, evaluator)
+            if evaluator.monitor.stopped:
+                moves |= {state: filled for state in batch if (filled := self._filled(state))}
+                batch = [state for state in batch if state not in moves]
             screened = evaluator.shortlists([Neighbourhood(s, self.allowed(s)) for s in batch])
             shortlists = dict(zip(batch, screened, strict=True))
             for part in _batches(batch, [len(each.loss) for each in screened], _MOST_LISTED):
@@ -54,7 +59,15 @@ class Exchanges:
         """Once time is up, only the subsets that have yet to reach an allowed size."""
         if not (states and evaluator.monitor.stopped):
             return states
-        return list(compress(states, ~self.space.contains(pack(states))))
+        return list(compress(states, ~self.space.contains(pack(states)) & self.must_arrive))
+
+    def _filled(self, subset: Subset) -> Subset | None:
+        """A subset that is too small, with the first units that it may take, all added at once."""
+        n_missing = self.space.low - len(subset)
+        if not (self.add and n_missing > 1 and self.space.max_width == math.inf):
+            return None
+        additions = np.flatnonzero(self.allowed(subset)[-1, :-1])[:n_missing].tolist()
+        return tuple(sorted([*subset, *additions])) if additions else None
 
     def _best_moves(
         self, states: list[Subset], shortlists: list[Shortlist], evaluator: Evaluator

@@ -7,14 +7,17 @@ from itertools import chain, compress
 
 import numpy as np
 
-from .._data.subsets import Members, Subset
+from .._data.subsets import Members, Subset, pack
 from .._engines.base import Engine, FoldEngine
 from .._numerics import in_blocks
 from .._objectives.pooled import PooledRanking
 from .._runtime.parallel import Pace, Workers
 from .cache import BatchCache
 from .evaluator import Evaluator
-from .phalanx import Pair, union
+from .phalanx import Pair, Partition, union
+
+_PAIRS_AT_ONCE = 1 << 15
+"""Enough to keep the workers busy, and few enough to look up between two readings of the clock."""
 
 
 class EvaluatedGains:
@@ -30,9 +33,12 @@ class EvaluatedGains:
         self._averaged = BatchCache(self._average, n_units**2)
 
     def probabilities(self, groups: Sequence[Subset]) -> np.ndarray:
-        """Each group's held-out probabilities, or NaN where there was no time for them."""
-        unknown = np.full(len(self.objective.is_rare), np.nan)
-        return np.array(self._probabilities.get(groups, unknown))
+        """Each group's held-out probabilities. Once time is up, one group at most may be new."""
+        return np.array(self._probabilities.get(groups, np.empty(0)))
+
+    def in_time(self, groups: Partition) -> Partition:
+        """The groups whose own models there is time to fit, which is at least the first."""
+        return tuple(compress(groups, map(len, self._probabilities.get(groups, np.empty(0)))))
 
     def alone(self, groups: Sequence[Subset]) -> np.ndarray:
         """As in `Gains`."""
@@ -40,14 +46,24 @@ class EvaluatedGains:
 
     def joined(self, pairs: Sequence[Pair]) -> np.ndarray:
         """As in `Gains`."""
-        return np.array(self._joined.get(pairs, math.nan))
+        return self._until_stopped(self._joined, pairs)
 
     def averaged(self, pairs: Sequence[Pair]) -> np.ndarray:
         """As in `Gains`."""
-        return np.array(self._averaged.get(pairs, math.nan))
+        return self._until_stopped(self._averaged, pairs)
+
+    def _until_stopped(self, cache: BatchCache[Pair, float], pairs: Sequence[Pair]) -> np.ndarray:
+        """The pairs' gains, with NaN for those that there was no time for."""
+        gains = np.full(len(pairs), math.nan)
+        for block in in_blocks(len(pairs), 1, _PAIRS_AT_ONCE) if pairs else ():
+            if self.evaluator.monitor.must_stop():
+                break
+            gains[block] = cache.get(pairs[block], math.nan)
+        return gains
 
     def _predict(self, groups: list[Subset]) -> list[np.ndarray]:
-        return [row for _, rows in self.evaluator.in_batches(_predict, groups) for row in rows]
+        found = [row for _, rows in self.evaluator.in_batches(_predict, groups) for row in rows]
+        return found or list(_predict(self.evaluator.engine, pack(groups[:1])))
 
     def _join(self, pairs: list[Pair]) -> list[float]:
         groups = [union(pair) for pair in pairs]
@@ -58,8 +74,9 @@ class EvaluatedGains:
         known = dict(zip(groups, self.probabilities(groups), strict=True))
         # Sending the probabilities to another process would cost more than ranking them.
         here = workers if workers.shares_memory else Workers(workers.shared, 1, "threads")
-        for gains in here.in_batches(partial(_mean_gains, known), pairs, self._averaging):
-            self.evaluator.monitor.count(0)
+        monitor, average = self.evaluator.monitor, partial(_mean_gains, known)
+        for gains in here.in_batches(average, pairs, self._averaging, monitor.deadline):
+            monitor.count(0)
             yield from gains
 
     def _noted(self, groups: Sequence[Subset], gains: np.ndarray) -> np.ndarray:

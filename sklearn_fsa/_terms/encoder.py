@@ -1,5 +1,6 @@
 """From a table to the columns of some terms, for an estimator or the next step of a pipeline."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from .._data.table import Table
 from .._numerics import Matrix, dense
+from .._runtime import limits
 from .coding import Coding, Form
 from .term import Source, Term, Transform, Variable, inputs_of, lower_terms, monomials, sources_of
 
@@ -64,6 +66,8 @@ class Encoder:
             variable: [column for source in variable for column in places[source]]
             for variable in set(chain.from_iterable(self.terms))
         }
+        n_columns = sum(math.prod(len(variables[v]) for v in {*t}) for t in self.terms if t[1:])
+        limits.PRODUCT_COLUMNS.check(n_columns, "The design")
         blocks = [monomials(term, variables) for term in self.terms]
         return [[tuple(sorted(m)) for m in b] for b in blocks] if self.keeps_base else blocks
 
@@ -139,6 +143,11 @@ class Encoder:
 def _multiply(
     base: Matrix, products: Sequence[tuple[int, ...]], origins: dict[int, float]
 ) -> np.ndarray:
+    limits.check_memory(
+        len(products) * base.shape[0],
+        f"The terms' {len(products):,} columns",
+        "Use fewer terms, or factors with fewer levels.",
+    )
     needed = sorted(set(chain.from_iterable(products)))
     values = dict(zip(needed, np.ascontiguousarray(dense(base[:, needed]).T), strict=True))
     shifted = values | {column: values[column] - origin for column, origin in origins.items()}

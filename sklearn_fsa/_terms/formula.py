@@ -2,11 +2,13 @@
 
 import ast
 import keyword
+import math
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
+from .._runtime import limits
 from .term import Expression, Part, Smooth, Term, Variable, alias, smooth_of
 from .variables import Variables, quote
 
@@ -58,7 +60,8 @@ class FormulaReader:
                 )
             parts = [self._part(text) for text in texts]
         except ValueError as error:
-            raise ValueError(f"Cannot use {argument}={formula!r}: {error}.") from None
+            cause = str(error).removesuffix(".")
+            raise ValueError(f"Cannot use {argument}={formula!r}: {cause}.") from None
         return parts + [()] * (len(parameters) - len(parts))
 
     def _split(self, formula: str) -> list[str]:
@@ -71,9 +74,8 @@ class FormulaReader:
             if text == "|" and depth == 0:
                 texts.append("")
             elif text == ".":
-                everything = " + ".join(
-                    alias(self._positions[name]) for name in self._variables.names
-                )
+                limits.TERMS.check(len(names := self._variables.names), "it")
+                everything = _sum([alias(self._positions[name]) for name in names])
                 texts[-1] += f"({everything if len(texts) == 1 else texts[0].strip() or 1})"
             else:
                 texts[-1] += (text := self._translate(token))
@@ -99,11 +101,15 @@ class FormulaReader:
         from formulaic import Formula
         from formulaic.errors import FormulaicError
 
+        from .expansion import bounded_parser
+
         try:
-            parsed: Any = Formula(text, _ordering="none")
+            parsed: Any = Formula(text, _ordering="none", _parser=bounded_parser())
             products = [[factor.expr for factor in term.factors] for term in parsed]
         except (FormulaicError, SyntaxError, AttributeError) as error:
             raise ValueError(self._restore(str(error).splitlines()[0]).rstrip(".")) from None
+        limits.TERMS.check(len(products) - 1, "it")
+        limits.ORDER.check(max(map(len, products), default=0), "it")
         if ["1"] not in products:
             raise ValueError("every predictor has an intercept, so remove the '0' or '- 1'")
         for code in sorted({code for product in products for code in product}, key=_place(text)):
@@ -152,6 +158,7 @@ class FormulaReader:
         sizes = tuple(size) if isinstance(size, list) else (size,) * len(margins)
         if len(sizes) != len(margins) or not all(isinstance(k, int) and k >= 3 for k in sizes):
             raise ValueError(f"k in {name} must be a whole number from 3 up, or one per variable")
+        limits.BASIS.check(math.prod(sizes), name)
         return Smooth(name, inputs, kind, margins, sizes)
 
     def _restore(self, code: str) -> str:
@@ -160,14 +167,22 @@ class FormulaReader:
         return _ALIAS.sub(lambda match: quote(self._known[int(match[1])][0]), text)
 
 
+def _sum(texts: list[str]) -> str:
+    """Nested in halves, because formulaic copies the terms so far at each plus sign."""
+    if (half := len(texts) // 2) < 2:
+        return " + ".join(texts)
+    return f"({_sum(texts[:half])}) + ({_sum(texts[half:])})"
+
+
 def _place(text: str) -> Callable[[str], tuple[int, str]]:
     """A key that sorts variables by their first mention in `text`."""
     packed = re.sub(r"\s", "", text).replace('"', "'")
+    # A column inside a call, as in log(a), is not a mention of the variable a.
+    outside = r"(?<!\w\()(?<!,)"
+    columns = {m[0]: m for m in reversed(list(re.finditer(outside + _ALIAS.pattern, packed)))}
 
     def place(code: str) -> tuple[int, str]:
-        # A column inside a call, as in log(a), is not a mention of the variable a.
-        pattern = r"(?<!\w\()(?<!,)" + re.escape(re.sub(r"\s", "", code))
-        found = re.search(pattern, packed)
+        found = columns.get(code) or re.search(outside + re.escape(re.sub(r"\s", "", code)), packed)
         return (found.start() if found else len(packed)), code
 
     return place

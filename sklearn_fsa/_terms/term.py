@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from itertools import chain, combinations, groupby, product
 from typing import TypeAlias, TypeVar
 
+from .._runtime import limits
+
 Item = TypeVar("Item")
 
 
@@ -77,6 +79,7 @@ def inputs_of(sources: Iterable[Source]) -> list[int]:
 
 def lower_terms(term: tuple[Item, ...]) -> list[tuple[Item, ...]]:
     """The products of fewer of its variables, lowest order first."""
+    limits.ORDER.check(len(term), "A term")
     return [some for order in range(1, len(term)) for some in combinations(term, order)]
 
 

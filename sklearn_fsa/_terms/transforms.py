@@ -1,7 +1,10 @@
 """The columns of transformations and smooths. Each learns what it needs from the training rows."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import wraps
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -9,10 +12,12 @@ import pandas as pd
 
 from .._data.table import Schema, Table, listing
 from .._numerics import dense
+from .._runtime import limits
 from .splines import SmoothBasis
 from .term import Expression, Smooth, alias
 
 _NUMPY_FUNCTIONS = ["abs", "cos", "expm1", "log1p", "sin", "sqrt", "tan", "tanh"]
+_BASES = ["bs", "cc", "cr", "cs", "hashed", "poly"]
 
 
 class Coder(ABC):
@@ -82,7 +87,8 @@ class ExpressionCoder(Coder):
         from formulaic.transforms import TRANSFORMS
         from formulaic.utils.stateful_transforms import stateful_eval
 
-        name, names = self._expression.name, {**TRANSFORMS, **_functions(), **columns}
+        bases = {name: _bounded(TRANSFORMS[name]) for name in _BASES}
+        name, names = self._expression.name, {**TRANSFORMS, **bases, **_functions(), **columns}
         try:
             with np.errstate(all="ignore"):
                 values = stateful_eval(self._expression.code, names, None, self._state, None)
@@ -107,6 +113,8 @@ class ExpressionCoder(Coder):
         name = self._expression.name
         if self.levels is None:
             self.levels = pd.Index(np.unique(values), dtype=object)
+        limits.LEVELS.check(len(self.levels), f"The term {name}")
+        limits.check_memory(len(values) * len(self.levels), name, limits.LEVELS.remedy)
         codes = self.levels.get_indexer(values)
         if len(unseen := np.unique(values[codes < 0])):
             raise ValueError(
@@ -135,11 +143,28 @@ class SmoothCoder(Coder):
                     f"The smooth {smooth.name} needs a numeric variable with at least 3 distinct "
                     f"values, and {name} is not one. Enter it as a linear term."
                 )
+        n_numbers = len(weights) * math.prod(smooth.sizes)
+        limits.check_memory(n_numbers, f"The smooth {smooth.name}", limits.BASIS.remedy)
         pure = smooth.kind == "ti"
         self._basis: SmoothBasis = SmoothBasis.learn(variables, smooth.sizes, weights, pure=pure)
         self.penalties = self._basis.penalties()
         self.labels = _numbered(smooth.name, self.penalties.shape[1])
         return self._basis.matrix(variables)
+
+
+def _bounded(basis: Callable[..., object]) -> Callable[..., object]:
+    """One of formulaic's bases, which first checks the arguments that set its size."""
+
+    @wraps(basis)
+    def bounded(values: np.ndarray, *arguments: Any, **options: Any) -> object:
+        given = dict(zip(list(signature(basis).parameters)[1:], arguments, strict=False)) | options
+        limits.DEGREE.check(given.get("degree", 0), "it")
+        size = given.get("df") or given.get("levels") or np.size(given.get("knots", ()))
+        limits.BASIS.check(size, "it")
+        limits.check_memory(len(values) * size, "its basis", limits.BASIS.remedy)
+        return basis(values, *arguments, **options)
+
+    return bounded
 
 
 def _functions() -> dict[str, Callable[..., np.ndarray]]:

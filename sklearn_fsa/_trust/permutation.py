@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from .._models.fitting import repeated_rows
+from .._runtime import limits
 from .repeats import Selection, draw_seeds, repeat
 from .shuffles import choose_shuffle
 
@@ -86,9 +87,12 @@ def permutation_test(
     0.05
     """
     check_scalar(n_permutations, "n_permutations", Integral, min_val=1)
+    limits.REPEATS.check(n_permutations, "n_permutations")
     selection = Selection.read(selector, X, y, params)
     if (weights := selection.rows.sample_weight) is not None:
-        repeats = repeated_rows(weights, "A permutation of single observations")
+        repeats = repeated_rows(
+            weights, "A permutation of single observations", selection.table.shape[1]
+        )
         selection = selection[repeats].with_rows(sample_weight=None)
     seeds = draw_seeds(random_state, 1 + n_permutations)
     fitted = selection.fit(int(seeds[0]))
@@ -97,4 +101,4 @@ def permutation_test(
     score, scores = fitted.best_score_, np.array(found, dtype=float)
     shortfall = score - scores if fitted.greater_is_better_ else scores - score
     n_worse = int(np.count_nonzero(shortfall > 1e-10 * abs(score)))
-    return PermutationTest(score, scores, (1 + n_permutations - n_worse) / (1 + n_permutations))
+    return PermutationTest(score, scores, (1 + len(scores) - n_worse) / (1 + len(scores)))

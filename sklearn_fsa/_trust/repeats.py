@@ -100,18 +100,24 @@ def repeat(
     outcomes: list[Outcome] = []
     with Monitor(None, verbose) as monitor, Workers((vary, read), n_jobs, "processes") as workers:
         monitor.completed = lambda: len(outcomes) / len(seeds)
-        for batch in workers.in_batches(_fit_variants, seeds, Pace()):
+        for batch in workers.in_batches(_fit_variants, seeds, Pace(), monitor.deadline):
+            if monitor.must_stop():  # A watcher may have cut this batch's searches short.
+                break
             outcomes += batch
             monitor.count(len(batch))
+    if not outcomes:
+        raise ValueError("It was stopped before the first search had finished.")
     errors = [outcome.error for outcome in outcomes if outcome.error is not None]
-    if len(errors) == len(seeds):
+    if len(errors) == len(outcomes):
         raise errors[0]
     if errors:
-        message = f"{len(errors)} of the {len(seeds)} fits failed, and {fate}. One: {errors[0]!r}"
+        message = (
+            f"{len(errors)} of the {len(outcomes)} fits failed, and {fate}. One: {errors[0]!r}"
+        )
         warnings.warn(message, FitFailedWarning, stacklevel=3)
     if n_cut := sum(outcome.is_cut_short for outcome in outcomes):
         message = (
-            f"{n_cut} of the {len(seeds)} searches reached max_time, and gave the best so far."
+            f"{n_cut} of the {len(outcomes)} searches reached max_time, and gave the best so far."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return [outcome.value for outcome in outcomes]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._data.subsets import Members, Subset, pack, sizes_of, unpack
 from ..._data.table import Schema
-from ..._numerics import dense, in_blocks
+from ..._numerics import dense
 from ..._objectives.base import Objective, new_scores
 from ..._objectives.criteria import Criterion
 from ..._objectives.cross_validation import CrossValidation
@@ -45,7 +45,7 @@ class ExpandedEngine(Engine[ObjectiveT]):
             self._of_one_model = problem.objective.of_one_model()
         inner = build(self._plain([], slice(None), self._of_one_model))
         self.name, self.prefers, self.is_cheap = inner.name, inner.prefers, inner.is_cheap
-        self.n_starts, self.first_batch = inner.n_starts, min(inner.first_batch, 64)
+        self.n_starts, self.first_batch = inner.n_starts, 1
 
     @cached_property
     def scale(self) -> float:
@@ -71,11 +71,14 @@ class ExpandedEngine(Engine[ObjectiveT]):
         sharing_rows = defaultdict(list)
         for place, subset in enumerate(subsets):
             sharing_rows[frozenset(self.gaps.keys() & subset)].append(place)
-        n_terms = 2 ** members.shape[1] // 2 if _multiplies(self.problem) else 1
+        n_terms = np.ones(len(members), np.intp)
+        if _multiplies(self.problem):  # About half of a model's columns are shared with others.
+            n_terms = np.append(self.design.widths + 1, 1)[members].prod(axis=1) // 2
         most = min(_MOST_TERMS, _MOST_CELLS // len(self.problem.rows.y))
         for places in sharing_rows.values():
-            for block in in_blocks(len(places), n_terms, most):
-                scores[places[block]] = self._evaluate_together([subsets[i] for i in places[block]])
+            batches = (np.cumsum(n_terms[places]) - 1) // max(most, 1)
+            for batch in np.split(places, np.flatnonzero(np.diff(batches)) + 1):
+                scores[batch] = self._evaluate_together([subsets[i] for i in batch])
         if isinstance(self.objective, Criterion):
             scores["loss"] += self.objective.multiplicity(self.design.n_units, sizes_of(members))
         return scores

@@ -15,7 +15,7 @@ from ..._objectives.misfits import Misfit
 from ..._objectives.pvalues import log_f_test, smallest_f
 from ..._problem.problem import Problem
 from ..screen import Neighbourhood, Screen, Shortlist
-from .expanded import Builder, ExpandedEngine
+from .expanded import ExpandedEngine
 from .sums import ProductSums, layout_of
 
 _DOUBTFUL = 1e-7
@@ -37,10 +37,6 @@ class ProductsEngine(ExpandedEngine[Criterion]):
         fits_densely = matrix.shape[0] * matrix.shape[1] <= max(matrix.size, _MOST_DENSE)
         reads_rss = misfit.is_monotone or misfit is Misfit.LOG_PVALUE
         return model.intercept and reads_rss and fits_densely
-
-    def __init__(self, problem: Problem[Criterion], build: Builder) -> None:
-        super().__init__(problem, build)
-        self.first_batch = max(64, 10_000_000 // len(problem.rows.y))
 
     @cached_property
     def _sums(self) -> ProductSums:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._data.subsets import Box, pack, ranges, sizes_of
 from ..._objectives.base import Note
+from ..._runtime.limits import check_memory
 from ..brancher import Incumbents, Node, Pending, Walk
 from . import growing, shrinking
 from .engine import LeastSquaresEngine
@@ -16,6 +17,8 @@ from .reduce import Reduced
 _WORK = 5_000_000
 """About how many matrix entries a tree visits in one step."""
 _MEMORY = 1 << 24
+_MOST_HITS = 1 << 16
+"""The subsets that a tree collects before it offers them."""
 _SINGULAR = 1e-9
 
 
@@ -82,9 +85,14 @@ class _Tree(Walk[LeastSquaresEngine]):
         self.most = top.space.room(reduced.box)[-1]
         n_units, n = len(reduced.widths), len(vectors)
         n_levels = max(1, min(n_levels, max(2, _MEMORY // n**2)))
+        check_memory(
+            n_levels * n**2,
+            f"An exact search of {n:,} columns",
+            "Use FeasibleSolutionSelector, or fewer columns.",
+        )
         self.levels = Levels.allocate(n_levels, n_units, n)
         self.scratch = Scratch.allocate(n_units, n, reduced.widths.max())
-        self.enough = max(8, top.n_best // 2)
+        self.enough = min(max(8, top.n_best // 2), _MOST_HITS)
         capacity = self.enough + n_units + 1
         self.hits = Hits(
             np.empty((capacity, self.most), np.intp),

@@ -14,6 +14,7 @@ from ..._objectives.criteria import Complexity, Counts, Criterion, Sample
 from ..._objectives.cross_validation import CrossValidation, FoldOutput
 from ..._objectives.misfits import Misfit
 from ..._problem.problem import Problem
+from ..._runtime.limits import check_memory
 from ..base import BoundedEngine, FoldEngine
 from ..redundancy import Redundancy
 from .solver import LinearSolver, Solutions
@@ -131,6 +132,9 @@ class LinearFoldEngine(Solved, FoldEngine):
     @cached_property
     def training(self) -> list[Moments]:
         """The moments of each fold's training rows."""
+        n_folds, n_products = len(self.objective.folds), self.whole.is_tall * self.whole.p**2
+        subject = f"The inner products of the columns in each of {n_folds:,} folds"
+        check_memory(n_folds * n_products, subject, "Use fewer folds, or fewer columns.")
         return [self.solver.moments_of(train) for train, _ in self.objective.folds]
 
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:

@@ -150,7 +150,8 @@ class _Scheduler:
         if self.top.per_size or self.top.n_best > 1:
             # Forward selection goes on past its best, for subsets of every size.
             longest = replace(space, low=space.high if self.top.per_size else space.low)
-            found = swap_search([space.required], Exchanges(longest, add=True), evaluator)[0]
+            moves = Exchanges(longest, add=True, must_arrive=not self.top.per_size)
+            found = swap_search([space.required], moves, evaluator)[0]
         else:
             found = forward_selection(space, evaluator)
         if not self.top.per_size:
