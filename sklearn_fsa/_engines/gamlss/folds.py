@@ -1,7 +1,6 @@
 """The engine for the terms of a `GAMLSSRegressor` under a cross-validated score."""
 
 from contextlib import suppress
-from dataclasses import replace
 from inspect import signature
 
 import numpy as np
@@ -10,13 +9,12 @@ from ..._data.subsets import Members, Subset, unpack
 from ..._data.table import take_rows
 from ..._models.families import Response
 from ..._models.fitting import own_score
-from ..._models.gamlss import GAMLSSRegressor
 from ..._models.gamlss.basis import Basis
 from ..._models.gamlss.fitter import Fit
-from ..._models.gamlss.training import Training
+from ..._models.gamlss.scoring import mean_log_likelihood
+from ..._models.gamlss.training import Training, log_likelihood
 from ..._objectives.base import Note
 from ..._objectives.cross_validation import CrossValidation, FoldOutput
-from ..._objectives.metrics import METRICS
 from ..._problem.problem import Problem
 from ..._runtime.quiet import quietly
 from ..base import FoldEngine
@@ -39,8 +37,6 @@ class GAMLSSFoldEngine(FoldEngine):
     def __init__(self, problem: Problem[CrossValidation]) -> None:
         super().__init__(problem)
         terms, table, rows = problem.terms, problem.table, problem.rows
-        if self.objective.scorer is own_score and type(problem.model.gamlss) is GAMLSSRegressor:
-            self.objective = replace(self.objective, metric=METRICS["r2"], scorer=None)
         self._check_offset()
         self._ranks = LinearRanks(
             terms, Basis(problem.design.matrix, terms.penalties, rows.weights)
@@ -72,13 +68,20 @@ class GAMLSSFoldEngine(FoldEngine):
         training, (table, rows) = self._trainings[fold], self._tests[fold]
         fits = training.fit(unpack(members))
         with quietly():
-            return FoldOutput(training.means(fits, table, rows.offset), _notes(fits))
+            means = training.family.mean(*training.predict(fits, table, rows.offset))
+        return FoldOutput(means, _notes(fits))
 
     def score_fold(self, members: Members, fold: int) -> FoldOutput:
         if self.objective.metric is not None:
             return super().score_fold(members, fold)
         subsets, scores = unpack(members), np.full(len(members), np.nan)
-        fits = self._trainings[fold].fit(subsets)
+        training, (table, rows) = self._trainings[fold], self._tests[fold]
+        fits = training.fit(subsets)
+        if self.objective.scorer is mean_log_likelihood:
+            with quietly():
+                parameters = training.predict(fits, table, rows.offset)
+            scores = log_likelihood(training.family, parameters, rows) / rows.weights.sum()
+            return FoldOutput(scores, _notes(fits))
         for place, (subset, fit) in enumerate(zip(subsets, fits, strict=True)):
             with quietly(), suppress(Exception):
                 scores[place] = self._score(fold, subset, fit)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from .family import Family, Information, stats
+from .family import SUPPORTS, Family, Information, stats
 from .special import digamma_gap, log_gamma_gap
 
 _LEAST_SHARE = 1e-3  # Keeps the start finite when every trial ends the same way.
@@ -24,6 +24,8 @@ class Trials(Family):
 
     def with_trials(self, trials: np.ndarray) -> Self:
         """A copy for rows with these numbers of trials."""
+        if not SUPPORTS["count"].contains(np.asarray(trials)).all():
+            raise ValueError("trials must be whole numbers from 0 up.")
         other = copy(self)
         other.trials = trials
         return other
@@ -36,7 +38,7 @@ class Trials(Family):
                 f"y must have two columns for the {self.name} family, successes and failures, but "
                 f"its shape is {y.shape}."
             )
-        self.check_support(y, "count")
+        self._check_support(y, "count")
         return self.with_trials(y.sum(axis=1)), y[:, 0]
 
     def on_scale_of_mean(self, y: np.ndarray) -> np.ndarray:

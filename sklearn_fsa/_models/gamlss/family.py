@@ -147,16 +147,15 @@ class Family(ABC):
                 f"y must have one column for the {self.name} family, but its shape is {y.shape}. "
                 "For successes and failures, use the family 'BI' or 'BB'."
             )
-        self.check_support(y)
+        self._check_support(y, self.support)
         return self, y
 
     def on_scale_of_mean(self, y: np.ndarray) -> np.ndarray:
         """What `mean` predicts: y itself, unless it counts successes out of several trials."""
         return y
 
-    def check_support(self, y: np.ndarray, name: str | None = None) -> None:
-        """Raise if y is outside the family's support, or outside the one with this name."""
-        support = SUPPORTS[name or self.support]
+    def _check_support(self, y: np.ndarray, name: str) -> None:
+        support = SUPPORTS[name]
         if len(outside := y[~support.contains(y)]):
             raise ValueError(
                 f"y is outside the support of the {self.name} family in {len(outside)} rows, such "

@@ -25,10 +25,11 @@ from ..._terms.scope import Scope
 from ..._terms.term import Part
 from ..._terms.variables import Variables
 from ..likelihood_model import LikelihoodModel, Traits
+from .binomial import Trials
 from .catalogue import get_family
 from .family import Family
 from .fitter import Fit
-from .training import Training
+from .training import Training, log_likelihood
 
 
 class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
@@ -40,8 +41,9 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
     Parameters
     ----------
     family : str or Family, default="NO"
-        One of "NO", "GA", "LOGNO", "IG", "WEI", "TF", "BCCG", "BCT", "BCPE", "BE", "PO", "NBI",
-        "ZIP" and "BI", parameterised as in R's gamlss, or a plain name such as "gamma".
+        One of "NO", "GA", "LOGNO", "IG", "WEI", "TF", "SHASHo", "BCCG", "BCT", "BCPE", "ZAGA",
+        "BE", "BEINF", "PO", "NBI", "ZIP", "ZINBI", "BI" and "BB", parameterised as in R's gamlss,
+        or a plain name such as "gamma".
     formula : str, default=None
         The right-hand side of a formula, with ``|`` between the parameters and ``.`` to repeat
         the first part, such as ``"a * b + s(x) | a"``. A parameter with no part has only an
@@ -66,6 +68,8 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
     coefficients_ : dict of pandas.Series
         Each parameter's intercept and coefficients, on the scale of its link. A column that adds
         nothing to the ones before it has 0.
+    standard_errors_ : dict of pandas.Series
+        Their standard errors, from the observed information. A column with no estimate has NaN.
     term_df_ : dict of pandas.Series
         The degrees of freedom of each parameter's terms.
     n_coefficients_, n_observations_ : float
@@ -120,8 +124,9 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
         ----------
         X : frame or array of shape (n_samples, n_features)
             An array's columns are called ``x0``, ``x1``, ... in the formula.
-        y : array of shape (n_samples,)
-            The target, within the family's support.
+        y : array of shape (n_samples,) or (n_samples, 2)
+            The target, within the family's support. For "BI" and "BB", two columns are the
+            successes and the failures.
         sample_weight : array of shape (n_samples,), default=None
             How often each row was observed.
         offset : array of shape (n_samples,), default=None
@@ -142,7 +147,7 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
         return self._fit_parts(variables, parts, table, rows)
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The mean of y for each row."""
+        """The mean of y for each row. For "BI" and "BB", it is the share of successes."""
         parameters = self._parameters(X, offset)
         return self.family_.mean(*parameters)
 
@@ -152,14 +157,23 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
         return pd.DataFrame(dict(zip(self.family_.links, parameters, strict=True)), _index(X))
 
     def predict_quantiles(
-        self, X: Any, quantiles: Any = (0.05, 0.5, 0.95), offset: Any = None
+        self, X: Any, quantiles: Any = (0.05, 0.5, 0.95), offset: Any = None, trials: Any = None
     ) -> np.ndarray:
-        """Quantiles of y, of shape (n_samples, n_quantiles), or (n_samples,) for one number."""
+        """Quantiles of y, of shape (n_samples, n_quantiles), or (n_samples,) for one number.
+
+        After a fit to successes and failures, they are of the successes in each row's `trials`.
+        """
         levels = np.asarray(quantiles, dtype=np.float64)
         if levels.ndim > 1 or not ((levels > 0) & (levels < 1)).all():
             raise ValueError(f"quantiles must be between 0 and 1, both excluded, not {quantiles}.")
-        parameters = self._parameters(X, offset)
-        return self.family_.distribution(*parameters).ppf(levels[..., None]).T
+        parameters, family = self._parameters(X, offset), self.family_
+        if (counts := read_numbers("trials", trials, len(parameters[0]))) is not None:
+            if not isinstance(family, Trials):
+                raise ValueError(f"trials is for the families BI and BB, and not {family.name}.")
+            family = family.with_trials(counts)
+        elif self._has_trials:
+            raise ValueError("The model was fitted to successes and failures, so pass trials=.")
+        return family.distribution(*parameters).ppf(levels[..., None]).T
 
     def predict_terms(self, X: Any, parameter: str = "mu") -> pd.DataFrame:
         """What each term adds to a parameter's predictor, with a column for each term.
@@ -181,32 +195,31 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
         """The sum over the rows of the log-density of y."""
         parameters = self._parameters(X, offset)
         rows = self._read_rows(len(parameters[0]), y, sample_weight)
-        counted = rows.weights > 0
-        with np.errstate(all="ignore"):
-            densities = self.family_.log_density(rows.y, *parameters)[counted]
-        # NaN means that a parameter has left its range, where the model can produce no y at all.
-        return float(np.where(np.isnan(densities), -np.inf, densities) @ rows.weights[counted])
+        return float(log_likelihood(self.family_, [each[None] for each in parameters], rows)[0])
 
     def quantile_residuals(
         self, X: Any, y: Any, random_state: Any = None, offset: Any = None
     ) -> np.ndarray:
         """Residuals that are standard normal if the model is right.
 
-        For a discrete family they are drawn within each step of the distribution function, with
-        `random_state`.
+        Where y has a probability of its own, as a count does, its residual is drawn within that
+        step of the distribution function, with `random_state`.
         """
         parameters = self._parameters(X, offset)
-        y = self._read_rows(len(parameters[0]), y).y
-        distribution = self.family_.distribution(*parameters)
-        probability = distribution.cdf(y)
-        if self.family_.is_discrete:
-            jump = probability - distribution.cdf(y - 1)
+        family, y = self.family_.read(self._read_rows(len(parameters[0]), y).y)
+        probability = family.distribution(*parameters).cdf(y)
+        if (jump := family.point_mass(y, *parameters)).any():
             probability = probability - jump * check_random_state(random_state).uniform(size=len(y))
         return ndtri(np.clip(probability, 2.0**-53, 1 - 2.0**-53))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R² of the predicted mean. To judge the whole distribution, use `log_likelihood`."""
-        return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        predicted = self.predict(X, offset)
+        if np.shape(y)[1:] == (2,):  # Each row's share of successes counts once for each trial.
+            rows = self._read_rows(len(predicted), y, sample_weight)
+            family, successes = self.family_.read(rows.y)
+            y, sample_weight = family.on_scale_of_mean(successes), rows.weights * rows.y.sum(axis=1)
+        return r2_score(y, predicted, sample_weight=sample_weight)
 
     def summary(self) -> str:
         """The deviance, and each parameter's coefficients and smooths, as text."""
@@ -280,7 +293,8 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
     def _store(self, training: Training, subset: Subset, fit: Fit) -> Self:
         likelihood = training.fitter.likelihood
         self._response, self.term_set_ = likelihood.response, training.terms
-        self._has_offset, self.family_ = likelihood.offset is not None, likelihood.family
+        self._has_offset, self.family_ = likelihood.offset is not None, self._response.family
+        self._has_trials = likelihood.family is not self.family_
         predictors = training.predictors(subset, fit)
         self._predictors = dict(zip(self.family_.links, predictors, strict=True))
         self.n_coefficients_, self.n_observations_ = fit.df, float(likelihood.weights.sum())
@@ -292,6 +306,11 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
     def coefficients_(self) -> dict[str, pd.Series]:
         check_is_fitted(self)
         return {name: predictor.table["coef"] for name, predictor in self._predictors.items()}
+
+    @property
+    def standard_errors_(self) -> dict[str, pd.Series]:
+        check_is_fitted(self)
+        return {name: each.table["std_error"] for name, each in self._predictors.items()}
 
     @property
     def term_df_(self) -> dict[str, pd.Series]:
@@ -322,7 +341,6 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
     def _read_rows(self, n_rows: int, y: Any, sample_weight: Any = None) -> Rows:
         rows = Rows.read(self, n_rows, y, sample_weight)
         rows.check_target(classes=False)
-        self.family_.check_support(rows.y[rows.weights > 0])
         return rows
 
 

@@ -71,21 +71,29 @@ def columns_by_parameter(terms: TermSet, subset: Subset) -> Model:
     )
 
 
+def log_likelihood(family: Family, parameters: Sequence[np.ndarray], rows: Rows) -> np.ndarray:
+    """Each model's weighted sum of log-densities, from its parameters (models, rows)."""
+    counted = rows.weights > 0
+    family, y = family.read(rows.y[counted])
+    with np.errstate(all="ignore"):
+        densities = family.log_density(y, *(each[:, counted] for each in parameters))
+        # NaN means that a parameter has left its range, where the model can produce no y at all.
+        return np.where(np.isnan(densities), -np.inf, densities) @ rows.weights[counted]
+
+
 class Training:
     """The training rows, coded once for every subset of some terms."""
 
     def __init__(
         self, settings: Settings, terms: TermSet, matrix: np.ndarray, rows: Rows, method: str
     ) -> None:
-        if rows.y.ndim != 1:
-            raise ValueError(f"y must have one column, but its shape is {rows.y.shape}.")
         if terms.penalties.size:
             check_frequency_weights(rows.sample_weight)
         y = np.asarray(rows.y, dtype=np.float64)
         response = Response(get_family(settings.family), settings.links, y, rows.weights)
         likelihood = Likelihood(response, y, rows.weights, rows.offset)
         basis = Basis(matrix, terms.penalties, rows.weights)
-        self.terms, self.n_parameters = terms, len(response.links)
+        self.terms, self.family, self.n_parameters = terms, response.family, len(response.links)
         self.fitter = Fitter(likelihood, basis, method, settings.max_iter or _MAX_ITER[method])
 
     @classmethod
@@ -106,8 +114,10 @@ class Training:
         """Fit each subset's model."""
         return self.fitter.fit([self.model(subset) for subset in subsets])
 
-    def means(self, fits: Sequence[Fit], table: Table, offset: np.ndarray | None) -> np.ndarray:
-        """Each fit's mean of y for each row of another table."""
+    def predict(
+        self, fits: Sequence[Fit], table: Table, offset: np.ndarray | None
+    ) -> list[np.ndarray]:
+        """Each parameter's values (fits, rows) for another table."""
         basis, response = self.fitter.basis, self.fitter.likelihood.response
         values = np.ones((basis.constant + 1, table.shape[0]))
         values[:-1] = ((self.terms.placement.encoder.matrix(table) - basis.centre) / basis.scale).T
@@ -116,7 +126,7 @@ class Training:
             for k in range(len(response.links))
         ]
         predictors[0] += 0.0 if offset is None else offset
-        return response.family.mean(*response.parameters(predictors))
+        return response.parameters(predictors)
 
     def predictors(self, subset: Subset, fit: Fit) -> list[Predictor]:
         """Each parameter's predictor, from the fit of a subset's model."""
