@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+
+from .hierarchy import Hierarchy
 
 Subset: TypeAlias = tuple[int, ...]
 """Candidate units, in ascending order. The fixed units are understood."""
@@ -96,6 +98,11 @@ class Space:
         """The number of candidate units."""
         return len(self.widths)
 
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        """The same pairs, with what follows from them."""
+        return Hierarchy(self.n_units, *np.array(self.requires, np.intp).reshape(-1, 2).T)
+
     @property
     def whole(self) -> Box:
         """The box of every subset."""
@@ -110,15 +117,7 @@ class Space:
     def contains(self, members: Members) -> np.ndarray:
         """Whether each subset has an allowed size, and keeps the hierarchy."""
         is_in = self.admits(sizes_of(members), np.append(self.widths, 0)[members].sum(axis=1))
-        if self.requires:
-            has, (higher, lower) = self._indicators(members), np.transpose(self.requires)
-            is_in &= (has[:, higher] <= has[:, lower]).all(axis=1)
-        return is_in
-
-    def _indicators(self, members: Members) -> np.ndarray:
-        has = np.zeros((len(members), self.n_units + 1), bool)
-        np.put_along_axis(has, members, True, axis=1)
-        return has
+        return is_in & self.hierarchy.is_kept(members) if self.requires else is_in
 
     def moves(self, subset: Subset, *, add: bool, drop: bool, swap: bool) -> np.ndarray:
         """Which moves from a subset of k of p units stay in the space, or lead towards it.
@@ -151,16 +150,17 @@ class Space:
             if subset.count(unit) == self.required.count(unit):
                 allowed[:-1][np.equal(units, unit)] = False
         if self.requires:
-            self._keep_hierarchy(allowed, units)
+            self.hierarchy.restrict(allowed, units)
         return allowed
 
-    def _keep_hierarchy(self, allowed: np.ndarray, units: list[int]) -> None:
-        rows = np.full(self.n_units, -1)
-        rows[units] = np.arange(len(units))
-        is_in, (higher, lower) = rows >= 0, np.transpose(self.requires)
-        allowed[:, higher[~is_in[lower]]] = False
-        allowed[rows[lower[is_in[lower] & is_in[higher]]]] = False
-        allowed[rows[lower[is_in[lower]]], higher[is_in[lower]]] = False
+    def draw(self, size: int, generator: np.random.Generator) -> Subset:
+        """A random subset of this size."""
+        forced, free = self.whole
+        if self.requires:
+            drawn = free[self.hierarchy.among(free).draw(size - len(forced), generator)]
+        else:
+            drawn = generator.choice(free, size - len(forced), self.repeats)
+        return tuple(sorted([*forced, *drawn.tolist()]))
 
     def room(self, box: Box) -> range:
         """The numbers of free units that complete the box's forced ones to an allowed size."""
@@ -169,18 +169,38 @@ class Space:
             most = min(most, len(box.free))
         return range(max(self.low - len(box.forced), 0), most + 1)
 
+    def is_tangled(self, box: Box) -> bool:
+        """Whether one of the box's free units needs another."""
+        return bool(self.requires and self.hierarchy.among(box.free))
+
     def count(self, box: Box) -> int:
-        """How many of the box's subsets have an allowed size."""
-        return _count(len(box.free), self.room(box), self.repeats)
+        """How many of the box's subsets have an allowed size, and keep the hierarchy."""
+        room = self.room(box)
+        if not (room and self.requires and (ties := self.hierarchy.among(box.free))):
+            return _count(len(box.free), room, self.repeats)
+        return sum(
+            ways * _count(n_free, range(max(room.start - taken, 0), room.stop - taken), False)
+            for (taken, n_free), ways in ties.patterns(room[-1]).items()
+        )
 
     def split(self, box: Box) -> tuple[Box, Box]:
-        """The box's subsets with its first free unit, and those without."""
-        rest = box.free[1:]
-        with_first = Box((*box.forced, int(box.free[0])), box.free if self.repeats else rest)
-        return with_first, Box(box.forced, rest)
+        """The box's subsets with one of its free units, and those without.
+
+        It is the first that another needs, or else the first. Those that need it go with it.
+        """
+        place, rest = 0, box.free[1:]
+        without = rest
+        if self.requires and (ties := self.hierarchy.among(box.free)):
+            place = ties.lower.min()
+            rest = np.delete(box.free, place)
+            without = np.delete(box.free, [place, *ties.higher[ties.lower == place]])
+        with_it = Box((*box.forced, int(box.free[place])), box.free if self.repeats else rest)
+        return with_it, Box(box.forced, without)
 
     def members(self, box: Box) -> Members:
-        """The box's subsets of an allowed size."""
+        """The subsets that `count` counts."""
+        if self.requires and (ties := self.hierarchy.among(box.free)):
+            return box.completed(stack(ties.picks(self.room(box))))
         return box.completed(_picks(len(box.free), self.room(box), self.repeats))
 
 

@@ -6,13 +6,14 @@ from typing import Generic, Literal
 
 import numpy as np
 
-from .._data.subsets import Box, Members, Space, Subset
+from .._data.subsets import Box, Members, Space, Subset, pack
 from .._models.families import Response
 from .._objectives.base import Note, Tolerance, new_scores
 from .._objectives.criteria import Complexity, Counts, Criterion, Sample
 from .._objectives.cross_validation import CrossValidation, FoldOutput
 from .._problem.problem import ObjectiveT, Problem
 from .brancher import Brancher
+from .redundancy import Redundancy
 from .screen import Screen
 
 
@@ -98,10 +99,25 @@ class BoundedEngine(Engine[Criterion]):
         return self.objective.max_misfit(self.sample, loss, self.complexity(sizes, ranks))
 
     def least_loss(self, misfit: float, space: Space, box: Box) -> float:
-        """A lower bound for a box in which no misfit is lower. Each unit adds to the rank."""
+        """A lower bound for a box in which no misfit is lower."""
         sizes = len(box.forced) + np.array(space.room(box))
         with np.errstate(all="ignore"):
-            return float(np.fmin.reduce(self.loss(misfit, sizes, sizes), initial=np.inf))
+            losses = self.loss(misfit, sizes, self.least_ranks(sizes))
+        return float(np.fmin.reduce(losses, initial=np.inf))
+
+    def least_ranks(self, sizes: np.ndarray) -> np.ndarray:
+        """Each unit of an eligible subset adds to its rank, unless a product needs that unit."""
+        return np.maximum(sizes - self._n_idle, 0)
+
+    @cached_property
+    def _n_idle(self) -> int:
+        """The most needed units that can add nothing: the nullity of all their columns."""
+        design = self.problem.design
+        if not design.requires or self.is_full_rank:
+            return 0
+        needed = tuple(sorted({lower for _, lower in design.requires}))
+        (rank,), _ = Redundancy(self.problem).ranks(pack([needed]))
+        return min(len(needed), int(len(design.model_columns(needed)) - rank))
 
     def evaluate_with_bounds(
         self, members: Members, dropped: np.ndarray

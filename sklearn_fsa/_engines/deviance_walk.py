@@ -161,7 +161,7 @@ class DevianceWalk(Walk[BoundedEngine]):
         design, (forced, free) = engine.problem.design, self.box
         sizes = len(forced) + np.arange(len(free) + 1)
         allowed = np.minimum(sizes, top.space.high)
-        ranks = sizes  # Each unit of an eligible subset adds at least one.
+        ranks = engine.least_ranks(sizes)
         if engine.is_full_rank:
             taken = len(design.fixed) + design.widths[list(forced)].sum()
             ranks = taken + np.append(0, np.cumsum(np.sort(design.widths[free])))

@@ -3,12 +3,14 @@
 import math
 import os
 import warnings
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
+from .._objectives.criteria import InformationCriterion
 from .._runtime import limits
 from .._runtime.monitor import Monitor
 from .._search.exact.search import exact_search, spell
@@ -25,6 +27,7 @@ class ExactSelector(SubsetSelector):
 
     n_best: int
     per_size: bool
+    max_delta: float | None
     checkpoint: str | os.PathLike[str] | None
     _advice = (
         "Set max_time or a lower n_features_to_select to bound it, checkpoint to keep its work, or "
@@ -34,6 +37,8 @@ class ExactSelector(SubsetSelector):
     def _check_parameters(self) -> None:
         check_scalar(self.n_best, "n_best", Integral, min_val=1)
         check_scalar(self.per_size, "per_size", (bool, np.bool_))
+        if self.max_delta is not None and not check_scalar(self.max_delta, "max_delta", Real) >= 0:
+            raise ValueError(f"max_delta must be None or a number >= 0, not {self.max_delta!r}.")
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise TypeError(f"checkpoint must be the path of a file, not {self.checkpoint!r}.")
 
@@ -51,14 +56,22 @@ class ExactSelector(SubsetSelector):
         n_asked = self.n_best * (space.high - space.low + 1 if self.per_size else 1)
         if n_asked > limits.RESULTS.most:
             limits.RESULTS.check(space.count(space.whole), "n_best")
+        if self.max_delta is not None and search.problem.objective.tests_top_term:
+            raise ValueError("max_delta has no meaning for p-values. Set scoring='aic' or 'bic'.")
         return exact_search(
             space,
             search.evaluator,
             self.n_best,
             per_size=self.per_size,
+            max_delta=None if self.max_delta is None else float(self.max_delta),
             checkpoint=self.checkpoint,
             most_seconds=AUTO_SECONDS if self._is_guarded else math.inf,
         )
+
+    def _columns(self, result: SearchResult, search: Search) -> dict[str, list]:
+        if not isinstance(search.problem.objective, InformationCriterion):
+            return {}
+        return {"weight": softmax(-result.scores["loss"] / 2).tolist()}
 
     def _record(self, result: SearchResult, search: Search) -> str:
         self.n_subsets_, self.optimal_ = search.space.count(search.space.whole), result.is_proven

@@ -17,6 +17,9 @@ class ExhaustiveSelector(ExactSelector):
     ----------
     estimator : estimator
         The model. Any estimator works, and linear ones are scored without being refitted.
+    scope : str or None, default=None
+        A formula without smooths, such as ``"(a + b + c)^2 + log(d)"``. Its terms are the units,
+        and a product is in a model only with its lower terms.
     n_features_to_select : int, (low, high) or "auto", default="auto"
         The number of units to choose, not counting fixed ones. With "auto" the score decides, and
         at least one is kept unless some are fixed. `high` may be None.
@@ -33,6 +36,8 @@ class ExhaustiveSelector(ExactSelector):
         interaction, with its lower terms.
     n_best : int, default=10
         The number of subsets to report.
+    max_delta : float or None, default=None
+        Report every subset whose score is within this of the best, in place of `n_best`.
     per_size : bool, default=False
         Report that many of each size.
     interactions : bool, default=False
@@ -57,8 +62,8 @@ class ExhaustiveSelector(ExactSelector):
     Attributes
     ----------
     results_ : DataFrame
-        The best subsets, best first: `features`, `size`, `score` and `note`, with `delta` under an
-        information criterion and `score_std` under cross-validation.
+        The best subsets, best first: `features`, `size`, `score` and `note`, with `delta` and the
+        Akaike `weight` under an information criterion, and `score_std` under cross-validation.
     optimal_ : bool
         Whether the result is proven: every subset was scored at its optimum, or ruled out by a
         bound. It is False if time ran out, or if a candidate failed or did not converge.
@@ -102,12 +107,14 @@ class ExhaustiveSelector(ExactSelector):
         self,
         estimator: BaseEstimator,
         *,
+        scope: str | None = None,
         n_features_to_select: Any = "auto",
         scoring: Any = None,
         cv: Any = None,
         feature_groups: Any = None,
         fixed_features: Any = None,
         n_best: int = 10,
+        max_delta: float | None = None,
         per_size: bool = False,
         interactions: bool = False,
         quadratic: bool = False,
@@ -119,12 +126,14 @@ class ExhaustiveSelector(ExactSelector):
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
+        self.scope = scope
         self.n_features_to_select = n_features_to_select
         self.scoring = scoring
         self.cv = cv
         self.feature_groups = feature_groups
         self.fixed_features = fixed_features
         self.n_best = n_best
+        self.max_delta = max_delta
         self.per_size = per_size
         self.interactions = interactions
         self.quadratic = quadratic

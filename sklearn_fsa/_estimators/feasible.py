@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 
 from .._data.subsets import Subset
+from .._data.table import listing
 from .._runtime import limits
 from .._search.feasible import FeasibleResult, feasible_search
 from .base import SubsetSelector
@@ -27,6 +28,9 @@ class FeasibleSolutionSelector(SubsetSelector):
     ----------
     estimator : estimator
         The model. Any estimator works, and linear ones are scored without being refitted.
+    scope : str or None, default=None
+        A formula without smooths, such as ``"(a + b + c)^2 + log(d)"``. Its terms are the units,
+        and a product is in a model only with its lower terms.
     n_features_to_select : int, (low, high) or "auto", default="auto"
         The number of units to choose, not counting fixed ones. With "auto" the score decides, and
         at least one is kept unless some are fixed. `high` may be None.
@@ -113,6 +117,7 @@ class FeasibleSolutionSelector(SubsetSelector):
         self,
         estimator: BaseEstimator,
         *,
+        scope: str | None = None,
         n_features_to_select: Any = "auto",
         scoring: Any = None,
         cv: Any = None,
@@ -130,6 +135,7 @@ class FeasibleSolutionSelector(SubsetSelector):
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
+        self.scope = scope
         self.n_features_to_select = n_features_to_select
         self.scoring = scoring
         self.cv = cv
@@ -175,6 +181,9 @@ class FeasibleSolutionSelector(SubsetSelector):
                 f"initial_features has {len(subset)} units, but n_features_to_select allows "
                 f"{sizes}."
             )
+        if lacking := {b for a, b in space.requires if a in subset and b not in subset}:
+            (names,) = search.problem.terms.features([tuple(sorted(lacking))])
+            raise ValueError(f"initial_features has a product without its terms {listing(names)}.")
         if Counter(space.required) - Counter(subset):
             raise ValueError("initial_features must include the units of interaction_with.")
         return [subset]

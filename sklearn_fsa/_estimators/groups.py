@@ -40,6 +40,8 @@ class GroupSubsetSelector(ExactSelector):
         interaction, with its lower terms.
     n_best : int, default=1
         The number of subsets to report.
+    max_delta : float or None, default=None
+        Report every subset whose score is within this of the best, in place of `n_best`.
     per_size : bool, default=True
         Report that many of each size.
     lower_bounds, upper_bounds : float, dict or None, default=None
@@ -112,6 +114,7 @@ class GroupSubsetSelector(ExactSelector):
         feature_groups: Any = None,
         fixed_features: Any = None,
         n_best: int = 1,
+        max_delta: float | None = None,
         per_size: bool = True,
         lower_bounds: Any = None,
         upper_bounds: Any = None,
@@ -127,6 +130,7 @@ class GroupSubsetSelector(ExactSelector):
         self.feature_groups = feature_groups
         self.fixed_features = fixed_features
         self.n_best = n_best
+        self.max_delta = max_delta
         self.per_size = per_size
         self.lower_bounds = lower_bounds
         self.upper_bounds = upper_bounds
@@ -143,4 +147,5 @@ class GroupSubsetSelector(ExactSelector):
         }
 
     def _columns(self, result: SearchResult, search: Search) -> dict[str, list]:
-        return tabulate_coefficients(result.subsets, search.evaluator.engine)
+        coefficients = tabulate_coefficients(result.subsets, search.evaluator.engine)
+        return super()._columns(result, search) | coefficients

@@ -48,6 +48,8 @@ def tabulate(result: SearchResult, search: Search, extra: Mapping[str, Sequence]
         "score": objective.report(scores["loss"]),
         **objective.columns(scores),
     }
+    if (terms := search.problem.terms).parameters[1:]:
+        extra = {**extra, "formula": list(map(terms.formula, result.subsets))}
     adjusted: dict[str, np.ndarray] = {}
     for label, each in search.evaluators.items():
         loss = (scores if each is search.evaluator else each.final_scores(result.subsets))["loss"]

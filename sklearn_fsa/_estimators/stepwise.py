@@ -189,10 +189,6 @@ class StepwiseGAICSelector(SubsetSelector):
             search.space, search.evaluator, strategies, keep_order=self.keep_order
         )
 
-    def _columns(self, result: StepwiseResult, search: Search) -> dict[str, list]:
-        terms = search.problem.terms
-        return {"formula": list(map(terms.formula, result.subsets))} if terms.parameters[1:] else {}
-
     def _record(self, result: StepwiseResult, search: Search) -> str:
         self.path_ = _tabulate_path(result, search)
         best = search.problem.terms.formula(result.subsets[0])

@@ -37,6 +37,7 @@ class Request:
     cv: object = None
     feature_groups: object = None
     fixed_features: object = None
+    scope: str | None = None
     interactions: bool = False
     quadratic: bool = False
     interaction_with: object = None
@@ -64,6 +65,11 @@ class Request:
             check_scalar(getattr(self, name), name, (bool, np.bool_))
         if self.min_nonmissing is not None:
             check_scalar(self.min_nonmissing, "min_nonmissing", Integral, min_val=1)
+        if self.interactions and self.scope is not None:
+            raise ValueError(
+                "interactions=True looks for one product, and scope offers a formula's terms. Use "
+                "one of the two: scope='(a + b + c)^2' offers every pair."
+            )
         if not self.interactions and (self.quadratic or self.interaction_with is not None):
             name = "quadratic" if self.quadratic else "interaction_with"
             raise ValueError(f"{name} shapes an interaction, so it needs interactions=True.")
@@ -84,7 +90,33 @@ class Request:
         if self.interactions:
             terms = InteractionTerms.read(variables, self.fixed_features)
             return terms.offering(self.interaction_with)
-        return TermSet.read(variables, self.fixed_features)
+        if self.scope is None:
+            return TermSet.read(variables, self.fixed_features)
+        scope = self._scope(variables, model)
+        if len(smooths := np.compress(scope.is_smooth & scope.is_candidate, scope.names)):
+            raise ValueError(
+                f"Only StepwiseGAICSelector chooses among smooths such as {listing(smooths)}. Use "
+                "it, or a fixed basis such as poly(x, 3) or bs(x, df=5)."
+            )
+        return scope
+
+    def _scope(self, variables: Variables, model: ModelSpec) -> Scope:
+        parameters = ("mu",) if model.gamlss is None else model.gamlss._traits().parameters
+        scope = Scope.offer(variables, parameters, self.scope, self.fixed_features)
+        named = dict(zip(scope.names, scope.terms, strict=True))
+        if not named:
+            raise ValueError(f"scope={self.scope!r} has no terms. Name some columns of X in it.")
+        if model.gamlss is None and len(smooths := np.compress(scope.is_smooth, scope.names)):
+            raise ValueError(
+                f"{type(model.estimator).__name__} cannot fit the smooth {listing(smooths)}. "
+                "Use GAMLSSRegressor, or a fixed basis such as poly(x, 3) or bs(x, df=5)."
+            )
+        if squares := [name for name, term in named.items() if len(set(term)) < len(term)]:
+            raise ValueError(
+                f"fixed_features repeats a unit in {listing(squares)}. Beside a scope or a "
+                "GAMLSSRegressor, give a formula instead, as in 'a + I(a^2)'."
+            )
+        return scope
 
     def problems(self, data: Dataset) -> dict[str, Problem]:
         """A problem for each scoring, by its column in the results. The first decides."""
@@ -107,9 +139,8 @@ class Request:
 
 @dataclass(frozen=True)
 class StepwiseRequest(Request):
-    """It adds formulas, terms for each parameter of a distribution, and the GAIC."""
+    """It adds smooths and the GAIC, and offers each variable to each parameter of a GAMLSS."""
 
-    scope: str | None = None
     penalty: float | str = "auto"
 
     def check(self) -> None:
@@ -124,22 +155,7 @@ class StepwiseRequest(Request):
         has_formula = self.scope is not None or variables.is_formula(self.fixed_features)
         if not has_formula and model.gamlss is None:
             return super().terms(variables, model)
-        parameters = ("mu",) if model.gamlss is None else model.gamlss._traits().parameters
-        scope = Scope.offer(variables, parameters, self.scope, self.fixed_features)
-        named = dict(zip(scope.names, scope.terms, strict=True))
-        if not named:
-            raise ValueError(f"scope={self.scope!r} has no terms. Name some columns of X in it.")
-        if model.gamlss is None and len(smooths := np.compress(scope.is_smooth, scope.names)):
-            raise ValueError(
-                f"{type(model.estimator).__name__} cannot fit the smooth {listing(smooths)}. "
-                "Use GAMLSSRegressor, or a fixed basis such as poly(x, 3) or bs(x, df=5)."
-            )
-        if squares := [name for name, term in named.items() if len(set(term)) < len(term)]:
-            raise ValueError(
-                f"fixed_features repeats a unit in {listing(squares)}. Beside a scope or a "
-                "GAMLSSRegressor, give a formula instead, as in 'a + I(a^2)'."
-            )
-        return scope
+        return self._scope(variables, model)
 
     def objectives(self, reader: ScoringReader) -> dict[str, Objective]:
         gaic = self._gaic(reader)

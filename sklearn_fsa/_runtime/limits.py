@@ -34,6 +34,7 @@ DEGREE = Limit(50, "for a polynomial's degree", "Use a spline of low degree, suc
 CLASSES = Limit(1_000, "classes in a linear model", "If y is a quantity, use a regressor.")
 STARTS = Limit(10_000, "starts", "Ask for fewer.")
 RESULTS = Limit(2_000_000, "rows of results", "Lower n_best.")
+NEAR_MODELS = Limit(100_000, "models", "Lower max_delta, use scoring='bic', or offer fewer units.")
 REPEATS = Limit(1_000_000, "repetitions", "Ask for fewer.")
 FOLDS = Limit(100_000, "folds", "Ask for fewer.")
 PHALANX_GROUPS = Limit(2_000, "groups of columns", "Join columns in feature_groups.")

@@ -123,6 +123,4 @@ def _starts(
 def random_subsets(space: Space, size: int, count: int, seed: int) -> list[Subset]:
     """Subsets of one size, drawn evenly from the space."""
     generator = np.random.default_rng(seed)
-    forced, free = space.whole
-    draws = (generator.choice(free, size - len(forced), space.repeats) for _ in range(count))
-    return [tuple(sorted([*forced, *draw.tolist()])) for draw in draws]
+    return [space.draw(size, generator) for _ in range(count)]

@@ -9,10 +9,13 @@ from ..._data.subsets import Box, Space, stack
 from ..._engines.base import Engine
 from ..._engines.brancher import Node, Pending
 from ..._runtime.parallel import Pace
+from .branching import open_node
 from .top_list import TopList
 
 _FEW = 64
 """A box of no more subsets is not worth bounding."""
+_FEW_TANGLED = 4096
+"""The same where the hierarchy must be settled first, if the engine scores so many at once."""
 
 
 class Task(NamedTuple):
@@ -28,8 +31,10 @@ class Task(NamedTuple):
 
 def is_pruned(engine: Engine, top: TopList, box: Box) -> bool:
     """Whether the engine's brancher takes this box. Otherwise it is enumerated."""
-    if engine.brancher is None or top.allows_redundant or top.space.count(box) <= _FEW:
+    if engine.brancher is None or top.allows_redundant or (count := top.space.count(box)) <= _FEW:
         return False
+    if top.space.is_tangled(box):
+        return count > min(engine.first_batch, _FEW_TANGLED)
     return engine.brancher.prunes(top.space, box)
 
 
@@ -41,8 +46,8 @@ def explore(engine: Engine, task: Task) -> Task:
         item = pending[-1]
         if not isinstance(item, Node):
             pending[-1:] = item.step(engine, top)
-        elif engine.brancher is not None and is_pruned(engine, top, item.box):
-            pending[-1:] = engine.brancher.open(item, top)
+        elif is_pruned(engine, top, item.box):
+            pending[-1:] = open_node(engine, item, top)
         else:
             _enumerate(engine, pending, top, pace)
         if time.perf_counter() >= deadline:

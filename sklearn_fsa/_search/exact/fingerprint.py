@@ -16,6 +16,7 @@ import numpy as np
 from ..._data.subsets import Space
 from ..._numerics import dense
 from ..._problem.problem import Problem
+from ..._terms.scope import Scope
 from ..._terms.term import hierarchy
 from ..._terms.term_set import TermSet
 
@@ -31,8 +32,8 @@ class Fingerprint(NamedTuple):
     """Whether it knows some function of the user's only by name."""
 
     @classmethod
-    def of(cls, problem: Problem, space: Space, n_best: int, *, per_size: bool) -> Self:
-        """The fingerprint of a search."""
+    def of(cls, problem: Problem, space: Space, wanted: object, *, per_size: bool) -> Self:
+        """The fingerprint of a search. `wanted` says how long its list is."""
         rows, terms, functions = problem.rows, problem.terms, list[object]()
         facts = [
             problem.model.estimator,
@@ -47,10 +48,10 @@ class Fingerprint(NamedTuple):
                 terms.multiplies,
                 problem.bounds,
             ],
-            [n_best, per_size, problem.min_rows],
+            [wanted, per_size, problem.min_rows],
         ]
         digest = hashlib.sha256(json.dumps(_plain(facts, functions)).encode())
-        for column in range(problem.table.shape[1]):
+        for column in terms.inputs or range(problem.table.shape[1]):
             digest.update(_bytes(dense(terms.coding.schema.matrix(problem.table, [column]))))
         modules = (str(getattr(each, "__module__", "")) for each in functions)
         return cls(digest.hexdigest(), not all(m.startswith("sklearn") for m in modules))
@@ -58,6 +59,8 @@ class Fingerprint(NamedTuple):
 
 def _units(terms: TermSet) -> list[object]:
     """The variables' names and columns, candidates first, and the fixed terms by those numbers."""
+    if isinstance(terms, Scope):
+        return [terms.names, terms.parts, terms.is_fixed]
     mains = [place for place, term in enumerate(terms.terms) if len(term) == 1]
     mains.sort(key=lambda place: not terms.is_candidate[place])
     numbers = {terms.terms[place][0]: number for number, place in enumerate(mains)}

@@ -22,7 +22,7 @@ from ..result import Failures, SearchResult
 from .checkpoint import Checkpoint
 from .explore import Task, as_nodes, explore, for_travel, is_pruned
 from .fingerprint import Fingerprint
-from .top_list import TopList
+from .top_list import NearList, TopList
 
 _SAMPLE_SECONDS = 0.5
 _FEW_UNITS = 100
@@ -34,16 +34,21 @@ def exact_search(
     n_best: int,
     *,
     per_size: bool,
+    max_delta: float | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     most_seconds: float = math.inf,
 ) -> SearchResult:
     """Find the best subsets. A search that is projected to pass `most_seconds` is refused."""
     engine, stored = evaluator.engine, None
     if checkpoint is not None:
+        wanted = n_best if max_delta is None else {"max_delta": max_delta}
         stored = Checkpoint(
-            checkpoint, Fingerprint.of(engine.problem, space, n_best, per_size=per_size)
+            checkpoint, Fingerprint.of(engine.problem, space, wanted, per_size=per_size)
         )
-    top = TopList(space, engine.tolerance, n_best, per_size=per_size)
+    if max_delta is None:
+        top = TopList(space, engine.tolerance, n_best, per_size=per_size)
+    else:
+        top = NearList(space, engine.tolerance, max_delta, per_size=per_size)
     return _Scheduler(evaluator, top, stored, most_seconds).run()
 
 
@@ -73,6 +78,7 @@ class _Scheduler:
             top.allows_redundant, top.failures = True, Failures()
             self.pending = [Node(self.space.whole)]
             self._work()
+        top.check_length()
         return self._result()
 
     def _resume(self) -> bool:

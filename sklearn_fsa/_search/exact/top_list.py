@@ -7,8 +7,12 @@ import numpy as np
 
 from ..._data.subsets import Members, Space, sizes_of, stack
 from ..._objectives.base import SCORES, Note, Tolerance
+from ..._runtime import limits
 from ..ranking import best_first, eligible_loss
 from ..result import Failures
+
+_USUAL_LENGTH = 100
+"""The length of a `NearList` that branchers size their batches for."""
 
 
 class TopList:
@@ -62,18 +66,27 @@ class TopList:
         members = stack([self.members, members[entering]])
         scores = np.concatenate([self.scores, scores[entering]])
         order = best_first(members, scores["loss"], self.tolerance)
-        sizes = sizes_of(members)[order]
-        if self.per_size:
-            by_size = np.argsort(sizes, kind="stable")
-            places = np.empty(len(order), np.intp)
-            firsts = np.searchsorted(sizes[by_size], sizes[by_size])
-            places[by_size] = np.arange(len(order)) - firsts
-        else:
-            places = np.arange(len(order))
-        kept = order[places < self.n_best]
-        self.members, self.scores = members[kept, : sizes[places < self.n_best].max()], scores[kept]
+        kept = order[self._keep(sizes_of(members)[order], scores["loss"][order])]
+        self.members = members[kept, : sizes_of(members[kept]).max()]
+        self.scores = scores[kept]
+
+    def check_length(self) -> None:
+        """Raise if the finished list could not hold all that belongs in it."""
+
+    def _keep(self, sizes: np.ndarray, losses: np.ndarray) -> np.ndarray:
+        """Which of these ranked subsets stay. The cutoffs are tightened to match."""
+        places = self._places(sizes)
         is_last = places == self.n_best - 1
-        self._tighten(sizes[is_last], scores["loss"][order[is_last]])
+        self._tighten(sizes[is_last], losses[is_last])
+        return places < self.n_best
+
+    def _places(self, sizes: np.ndarray) -> np.ndarray:
+        """Each ranked subset's place among its rivals."""
+        if not self.per_size:
+            return np.arange(len(sizes))
+        by_size, places = np.argsort(sizes, kind="stable"), np.empty(len(sizes), np.intp)
+        places[by_size] = np.arange(len(sizes)) - np.searchsorted(sizes[by_size], sizes[by_size])
+        return places
 
     def _tighten(self, sizes: np.ndarray, last: np.ndarray) -> None:
         self.cutoffs = self.cutoffs.copy()
@@ -83,3 +96,26 @@ class TopList:
             # A larger subset loses a tie, so it has to be clearly better.
             self.cutoffs[self.space.low :] = last + self.tolerance(last)
             self.cutoffs[sizes[0] + 1 :] = last - self.tolerance(last) / 2
+
+
+class NearList(TopList):
+    """The subsets within `max_delta` of the best, or of the best of their size."""
+
+    def __init__(
+        self, space: Space, tolerance: Tolerance, max_delta: float, *, per_size: bool
+    ) -> None:
+        super().__init__(space, tolerance, _USUAL_LENGTH, per_size=per_size)
+        self.max_delta = max_delta
+
+    def check_length(self) -> None:
+        limits.NEAR_MODELS.check(len(self.scores), f"The list for max_delta={self.max_delta:g}")
+
+    def _keep(self, sizes: np.ndarray, losses: np.ndarray) -> np.ndarray:
+        is_first = self._places(sizes) == 0
+        edges, self.cutoffs = losses[is_first] + self.max_delta, self.cutoffs.copy()
+        rivals = sizes[is_first] if self.per_size else slice(self.space.low, None)
+        self.cutoffs[rivals] = edges + self.tolerance(edges)
+        # A list that is too long may yet shrink, when a better subset turns up.
+        if len(losses) > (most := limits.NEAR_MODELS.most):
+            self.cutoffs = np.minimum(self.cutoffs, losses[most])
+        return (losses <= self.cutoffs[sizes]) & (np.arange(len(losses)) <= most)
