@@ -13,7 +13,7 @@ from typing import Self
 class Progress:
     """How far a fit is, as :attr:`Watcher.progress` reports it.
 
-    Attributes
+    Parameters
     ----------
     n_evaluations : int
         The models scored so far.
