@@ -2,14 +2,14 @@
 
 import ast
 import keyword
-import math
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
 from .._runtime import limits
-from .term import Expression, Part, Smooth, Term, Variable, alias, smooth_of
+from .smooth_call import SMOOTHS, read_smooth
+from .term import Expression, Part, Source, Term, Variable, alias, smooth_of
 from .variables import Variables, quote
 
 _TOKEN = re.compile(
@@ -23,7 +23,6 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ALIAS = re.compile(r"_column(\d+)_")
-_DEFAULT_SIZES = {"s": 10, "ti": 5, "te": 5}
 
 
 class FormulaReader:
@@ -71,6 +70,8 @@ class FormulaReader:
             text = token[0]
             if text == "~" and depth == 0:
                 raise ValueError("give only the right-hand side, since y is an argument of fit")
+            if text == "|" and depth and re.search(r"(?<!\w)\(\s*1\s*$", texts[-1]):
+                raise ValueError("for a random intercept, write random(g) in place of (1 | g)")
             if text == "|" and depth == 0:
                 texts.append("")
             elif text == ".":
@@ -122,7 +123,7 @@ class FormulaReader:
         if len(term) > 1 and any(smooth_of((variable,)) for variable in term):
             raise ValueError(
                 f"{self._variables.name(term)} multiplies a smooth. For a smooth interaction, "
-                "write ti(a, b)"
+                "write ti(a, b), or s(a, by=g) for a curve in each level of a factor"
             )
         return term
 
@@ -136,30 +137,15 @@ class FormulaReader:
         match ast.parse(code, mode="eval").body:
             case ast.Call(func=ast.Name(id="offset")):
                 raise ValueError(f"pass {name} to fit and predict, as offset=")
-            case ast.Call(func=ast.Name(id=kind)) as call if kind in _DEFAULT_SIZES:
-                return (self._smooth(name, inputs, kind, call),)
+            case ast.Call(func=ast.Name(id=kind)) as call if kind in SMOOTHS:
+                return (read_smooth(name, inputs, kind, call, self._source),)
             case ast.Call(func=ast.Name(id="bs")) if "extrapolation" not in code:
                 # By default it would refuse any new row beyond the training rows' range.
                 code = f"{code[:-1]}, extrapolation='extend')"
         return (Expression(name, inputs, code),)
 
-    def _smooth(self, name: str, inputs: tuple[int, ...], kind: str, call: ast.Call) -> Smooth:
-        sources = [self._variable(ast.unparse(argument))[0] for argument in call.args]
-        margins = tuple(each for each in sources if isinstance(each, int | Expression))
-        if kind == "s" and len(sources) > 1:
-            raise ValueError(f"{name} has several variables. Write te{name[1:]} for a surface")
-        if not margins or len(margins) < len(sources):
-            raise ValueError(f"{name} must be a smooth of columns, such as {kind}(x)")
-        size: Any = _DEFAULT_SIZES[kind]
-        for option in call.keywords:
-            if option.arg != "k":
-                raise ValueError(f"{name} has the option {option.arg}, but a smooth takes only k")
-            size = _numbers(option.value)
-        sizes = tuple(size) if isinstance(size, list) else (size,) * len(margins)
-        if len(sizes) != len(margins) or not all(isinstance(k, int) and k >= 3 for k in sizes):
-            raise ValueError(f"k in {name} must be a whole number from 3 up, or one per variable")
-        limits.BASIS.check(math.prod(sizes), name)
-        return Smooth(name, inputs, kind, margins, sizes)
+    def _source(self, node: ast.expr) -> Source:
+        return self._variable(ast.unparse(node))[0]
 
     def _restore(self, code: str) -> str:
         """The text with R's power sign, and with the columns' own names."""
@@ -186,13 +172,3 @@ def _place(text: str) -> Callable[[str], tuple[int, str]]:
         return (found.start() if found else len(packed)), code
 
     return place
-
-
-def _numbers(node: ast.expr) -> Any:
-    """A constant, or a list of them from Python's `(4, 5)` or R's `c(4, 5)`."""
-    match node:
-        case ast.Constant(value):
-            return value
-        case ast.Tuple(items) | ast.List(items) | ast.Call(ast.Name("c"), items):
-            return [_numbers(item) for item in items]
-    return None

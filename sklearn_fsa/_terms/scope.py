@@ -105,9 +105,7 @@ class Scope(TermSet):
     def _linear_parts(self, term: Term) -> list[Term]:
         if (smooth := smooth_of(term)) is None:
             return []
-        margins, is_pure = set(zip(smooth.margins)), smooth.kind == "ti"
-        inside = (each for each in dict.fromkeys(self.terms) if margins.issuperset(each))
-        return [each for each in inside if not is_pure or len(each) == len(margins)]
+        return list(filter(smooth.includes, dict.fromkeys(self.terms)))
 
     def _pairs(self, relatives: Callable[[Term], Iterable[Term]]) -> list[tuple[int, int]]:
         """Each unit with those of its `relatives` that are units of the same predictor."""

@@ -1,53 +1,95 @@
-"""Penalised spline bases, turned so that every penalty is a diagonal matrix."""
+"""Spline bases. The penalised ones are turned so that every penalty is a diagonal matrix."""
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
+
+_DECIMALS = 9  # Positions that are whole periods apart differ by rounding, and must share a knot.
 
 
 @dataclass(frozen=True)
 class Spline:
-    """Natural cubic splines of one variable: a constant, a straight line and ever rougher curves.
+    """Cubic splines of one variable, the constant first, on a position that runs from 0 to 1.
 
-    The integral of a combination's squared second derivative is `roughness @ coefficients**2`.
-    Each has unit length at the knots, so that a tensor product's penalties are diagonal too.
+    A combination's roughness, the integral of its squared second derivative, is
+    `penalties @ coefficients**2`. All but the constant have mean zero.
     """
 
     origin: float
     span: float
-    centre: float
-    curves: Any
-    roughness: np.ndarray
+    curves: "PPoly"
+    penalties: np.ndarray
+    """Of shape (penalties, functions)."""
 
     @classmethod
-    def learn(cls, x: np.ndarray, size: int, weights: np.ndarray | None) -> Self:
-        """Put up to `size` knots at evenly spaced quantiles of the distinct values.
+    def natural(cls, x: np.ndarray, size: int, weights: np.ndarray | None) -> Self:
+        """A straight line and ever rougher curves, with knots at quantiles of the distinct values.
 
-        All but the constant have mean zero: over the rows with `weights`, and else over the knots.
+        Means are over the rows with `weights`, and else over the knots. Each function has unit
+        length at the knots, so that a tensor product's penalties are diagonal too.
         """
-        from scipy.interpolate import CubicSpline
-
         origin, span = x.min(), np.ptp(x)
         position = (x - origin) / span
-        distinct = np.unique(position)
-        knots = np.quantile(distinct, np.linspace(0, 1, min(size, len(distinct))))
-        cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+        knots = _quantiles(position, size)
+        cardinal = _interpolate(knots, np.eye(len(knots)))
         means = np.average(cardinal(knots if weights is None else position), 0, weights)
-        centred = np.linalg.qr(means[:, None], mode="complete")[0][:, 1:]
-        _, singular, axes = np.linalg.svd(_roughness_root(knots) @ centred, full_matrices=False)
-        values = centred @ axes[::-1].T
-        curves = CubicSpline(knots, values * np.copysign(1, values[0]), bc_type="natural")
-        return cls(origin, span, means @ knots, curves, np.r_[0.0, 0.0, singular[::-1] ** 2])
+        values, roughness = _by_roughness(cardinal, means)
+        values[:, 1] = (knots - means @ knots) / np.linalg.norm(knots - means @ knots)
+        roughness[1] = 0.0
+        return cls(origin, span, _interpolate(knots, values), roughness[None])
+
+    @classmethod
+    def cyclic(
+        cls, x: np.ndarray, size: int, weights: np.ndarray | None, period: float | None
+    ) -> Self:
+        """Curves that repeat, like `natural` in all else. The period defaults to the range of x."""
+        origin, span = x.min(), period or np.ptp(x)
+        position = (x - origin) / span % 1
+        knots = _quantiles(np.append(position.round(_DECIMALS), 1.0), size)
+        if len(knots) < 3:
+            raise ValueError(f"With the period {span:g}, a cyclic smooth's variable is constant.")
+        closed = np.eye(len(knots) - 1)[np.r_[: len(knots) - 1, 0]]
+        cardinal = _interpolate(knots, closed, "periodic")
+        means = np.average(cardinal(knots[:-1] if weights is None else position), 0, weights)
+        values, roughness = _by_roughness(cardinal, means)
+        return cls(origin, span, _interpolate(knots, closed @ values, "periodic"), roughness[None])
+
+    @classmethod
+    def adaptive(cls, x: np.ndarray, size: int, weights: np.ndarray | None) -> Self:
+        """A natural spline whose smoothness can change along x, as a growth curve's does.
+
+        At position t, roughness costs a * t**2 + b * (1 - t)**2, and the fit chooses a and b. With
+        b = 0 that is like smoothing against a root of x. Each curve bends near one knot, so both
+        penalties are diagonal. Knots crowd towards the ends, where the curve may bend most.
+        """
+        origin, span = x.min(), np.ptp(x)
+        position = (x - origin) / span
+        knots = _quantiles(position, size, favours_ends=True)
+        cardinal = _interpolate(knots, np.eye(len(knots)))
+        means = np.average(cardinal(knots if weights is None else position), 0, weights)
+        bends, inner = cardinal(knots[1:-1], 2), knots[1:-1]
+        # The symmetric root favours neither end, so -x gives the same fit as x.
+        sizes, axes = np.linalg.eigh(_overlaps(knots)[1:-1, 1:-1])
+        conditions = np.vstack([np.ones(len(knots)), knots, bends])
+        curves = np.linalg.solve(
+            conditions, np.pad(axes / np.sqrt(sizes) @ axes.T, [(2, 0), (0, 0)])
+        )
+        values = np.column_stack([knots, curves])
+        values = np.column_stack([np.ones(len(knots)), values - means @ values])
+        penalties = np.pad([inner**2, (1 - inner) ** 2], [(0, 0), (2, 0)])
+        return cls(origin, span, _interpolate(knots, values), penalties)
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        """The functions at x. Beyond the outer knots they go on as straight lines."""
-        knots, position = self.curves.x, (x - self.origin) / self.span
-        inside = np.clip(position, 0, 1)
-        curves = self.curves(inside) + (position - inside)[:, None] * self.curves(inside, 1)
-        line = (position - self.centre) / np.linalg.norm(knots - self.centre)
-        return np.column_stack([np.full(len(x), len(knots) ** -0.5), line, curves])
+        """The functions at x. Unless they repeat, they go on beyond the knots as straight lines."""
+        position = (x - self.origin) / self.span
+        if self.curves.extrapolate == "periodic":
+            return self.curves(position)
+        return _with_straight_ends(self.curves, position, 0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -58,23 +100,29 @@ class SmoothBasis:
     is_pure: bool
     """Whether each variable's constant is left out, and with it any main effect."""
 
-    @classmethod
-    def learn(
-        cls, variables: list[np.ndarray], sizes: tuple[int, ...], weights: np.ndarray, *, pure: bool
-    ) -> Self:
-        pairs = zip(variables, sizes, strict=True)
-        return cls([Spline.learn(x, size, weights if pure else None) for x, size in pairs], pure)
-
     def matrix(self, variables: list[np.ndarray]) -> np.ndarray:
+        """The functions at these values of the variables."""
         first = int(self.is_pure)
         bases = [s.basis(x)[:, first:] for s, x in zip(self.splines, variables, strict=True)]
         return reduce(row_products, bases)[:, 1 - first :]
 
     def penalties(self) -> np.ndarray:
-        """For each variable, the diagonal of the penalty on roughness along it."""
+        """The diagonal of each penalty on roughness along each variable."""
         first = int(self.is_pure)
-        grids = np.meshgrid(*(spline.roughness[first:] for spline in self.splines), indexing="ij")
-        return np.array([grid.ravel()[1 - first :] for grid in grids])
+        own = [spline.penalties[:, first:] for spline in self.splines]
+        flat = [np.ones((1, each.shape[1])) for each in own]
+        spread = [reduce(np.kron, [*flat[:k], own[k], *flat[k + 1 :]]) for k in range(len(own))]
+        return np.vstack(spread)[:, 1 - first :]
+
+
+def natural_basis(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Natural cubic splines that are 0 at the first knot, in the B-spline form of R's `ns`."""
+    from scipy.interpolate import BSpline
+
+    low, high = knots[0], knots[-1]
+    splines = BSpline(np.r_[[low] * 3, knots, [high] * 3], np.eye(len(knots) + 2)[:, 1:], 3)
+    unbent = np.linalg.qr(splines([low, high], 2).T, mode="complete")[0][:, 2:]
+    return _with_straight_ends(splines, x, low, high) @ unbent
 
 
 def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -82,12 +130,43 @@ def row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
 
 
-def _roughness_root(knots: np.ndarray) -> np.ndarray:
-    """R such that |R v|**2 is the roughness of the natural spline with values v at the knots.
+def _quantiles(position: np.ndarray, size: int, *, favours_ends: bool = False) -> np.ndarray:
+    """Up to `size` quantiles of the distinct values, at even levels or at Chebyshev's."""
+    distinct = np.unique(position)
+    if size >= len(distinct):
+        return distinct
+    levels = np.linspace(0, 1, size)
+    if favours_ends:
+        # Each knot first gets a value of its own, since two knots between two values are wasted.
+        spare = (len(distinct) - size) / (len(distinct) - 1)
+        levels += spare * ((1 - np.cos(np.pi * levels)) / 2 - levels)
+    return np.quantile(distinct, levels)
 
-    From Green and Silverman's relation between second differences and second derivatives.
-    """
+
+def _interpolate(knots: np.ndarray, values: np.ndarray, ends: str = "natural") -> "PPoly":
+    from scipy.interpolate import CubicSpline
+
+    return CubicSpline(knots, values, bc_type=ends)
+
+
+def _with_straight_ends(curves: "PPoly", x: np.ndarray, low: float, high: float) -> np.ndarray:
+    inside = np.clip(x, low, high)
+    return curves(inside) + (x - inside)[:, None] * curves(inside, 1)
+
+
+def _overlaps(knots: np.ndarray) -> np.ndarray:
+    """The integrals of the products of the hat functions, of which a second derivative is a sum."""
     gaps = np.diff(knots)
-    second_differences = np.diff(np.diff(np.eye(len(knots)), axis=0) / gaps[:, None], axis=0)
-    overlaps = np.diag((gaps[:-1] + gaps[1:]) / 3) + np.diag(gaps[1:-1] / 6, -1)
-    return np.linalg.solve(np.linalg.cholesky(overlaps), second_differences)
+    beside = np.diag(gaps / 6, 1)
+    return np.diag(np.r_[gaps, 0] + np.r_[0, gaps]) / 3 + beside + beside.T
+
+
+def _by_roughness(cardinal: "PPoly", means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The constant and orthonormal centred combinations, smoothest first, and their roughness."""
+    root = np.linalg.cholesky(_overlaps(cardinal.x)).T @ cardinal(cardinal.x, 2)
+    centred = np.linalg.qr(means[:, None], mode="complete")[0][:, 1:]
+    _, singular, axes = np.linalg.svd(root @ centred, full_matrices=False)
+    values = centred @ axes[::-1].T
+    constant = np.full(len(means), len(means) ** -0.5)
+    values = np.column_stack([constant, values * np.copysign(1, values[0])])
+    return values, np.r_[0.0, singular[::-1] ** 2]

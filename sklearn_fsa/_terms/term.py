@@ -26,13 +26,25 @@ class Expression:
 
 @dataclass(frozen=True)
 class Smooth:
-    """A call of `s`, `ti` or `te`, with a basis size for each margin."""
+    """A penalised term: a call of `s`, `ti`, `te` or `random`."""
 
     name: str
     inputs: tuple[int, ...]
     kind: str
     margins: tuple[int | Expression, ...]
-    sizes: tuple[int, ...]
+    """Its variables. One more than there are `sizes` is its `by`."""
+    sizes: tuple[int | None, ...]
+    """The knots of each margin. None leaves them to the number of rows, as it does in `bases`."""
+    bases: tuple[str | None, ...]
+    period: float | None = None
+
+    def includes(self, term: "Term") -> bool:
+        """Whether this linear term is among its unpenalised functions."""
+        own, by = self.margins[: len(self.sizes)], set(zip(self.margins[len(self.sizes) :]))
+        pairs = zip(own, self.bases, strict=True)
+        straight = {(margin,) for margin, basis in pairs if basis not in ("cc", "re")}
+        needed = set(zip(own)) if self.kind == "ti" else set()
+        return needed | by <= set(term) <= straight | by
 
 
 @dataclass(frozen=True)

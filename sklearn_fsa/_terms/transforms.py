@@ -1,23 +1,18 @@
 """The columns of transformations and smooths. Each learns what it needs from the training rows."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from functools import wraps
-from inspect import signature
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._data.table import Schema, Table, listing
+from .._data.table import Schema, Table, listing, take_columns
 from .._numerics import dense
 from .._runtime import limits
-from .splines import SmoothBasis
+from .smooths import GroupBasis, learn_basis
+from .splines import row_products
 from .term import Expression, Smooth, alias
-
-_NUMPY_FUNCTIONS = ["abs", "cos", "expm1", "log1p", "sin", "sqrt", "tan", "tanh"]
-_BASES = ["bs", "cc", "cr", "cs", "hashed", "poly"]
 
 
 class Coder(ABC):
@@ -84,14 +79,16 @@ class ExpressionCoder(Coder):
         return self._schema.levels[column].to_numpy()[codes.astype(np.intp)]
 
     def _evaluate(self, columns: dict[str, np.ndarray]) -> np.ndarray:
-        from formulaic.transforms import TRANSFORMS
         from formulaic.utils.stateful_transforms import stateful_eval
 
-        bases = {name: _bounded(TRANSFORMS[name]) for name in _BASES}
-        name, names = self._expression.name, {**TRANSFORMS, **bases, **_functions(), **columns}
+        from .functions import FUNCTIONS, advice_on
+
+        name, names = self._expression.name, FUNCTIONS | columns
         try:
             with np.errstate(all="ignore"):
                 values = stateful_eval(self._expression.code, names, None, self._state, None)
+        except NameError as error:
+            raise ValueError(f"Cannot compute the term {name}: {advice_on(error.name)}") from None
         except Exception as error:
             raise ValueError(f"Cannot compute the term {name}: {error}") from error
         if isinstance(values, Mapping):
@@ -127,52 +124,58 @@ class ExpressionCoder(Coder):
 
 
 class SmoothCoder(Coder):
-    """A penalised spline basis in its margins."""
+    """A penalised spline basis in its margins, or a random intercept's dummies.
+
+    With `by`, the basis is multiplied by that number, or repeated for each level of that factor
+    with its own penalty. The columns of `by` come first, since they are the constant's products.
+    """
 
     def __init__(self, smooth: Smooth, margins: list[tuple[str, Coder]]) -> None:
-        self._smooth, self._margins = smooth, margins
+        self._smooth, self._margins = smooth, margins[: len(smooth.sizes)]
+        self._by = margins[-1][1] if len(margins) > len(smooth.sizes) else None
 
     def __call__(self, table: Table, weights: np.ndarray | None = None) -> np.ndarray:
-        smooth, blocks = self._smooth, [coder(table) for _, coder in self._margins]
-        variables = [block[:, 0] for block in blocks]
-        if weights is None:
-            return self._basis.matrix(variables)
-        for (name, coder), block in zip(self._margins, blocks, strict=True):
-            if coder.reference is not None or block.shape[1] > 1 or len(np.unique(block)) < 3:
-                raise ValueError(
-                    f"The smooth {smooth.name} needs a numeric variable with at least 3 distinct "
-                    f"values, and {name} is not one. Enter it as a linear term."
-                )
-        n_numbers = len(weights) * math.prod(smooth.sizes)
-        limits.check_memory(n_numbers, f"The smooth {smooth.name}", limits.BASIS.remedy)
-        pure = smooth.kind == "ti"
-        self._basis: SmoothBasis = SmoothBasis.learn(variables, smooth.sizes, weights, pure=pure)
-        self.penalties = self._basis.penalties()
-        self.labels = _numbered(smooth.name, self.penalties.shape[1])
-        return self._basis.matrix(variables)
+        if self._smooth.kind == "random":
+            return self._dummies(table, weights)
+        variables = [self._variable(name, coder, table, weights) for name, coder in self._margins]
+        main, multipliers = self._by_columns(table, weights)
+        if weights is not None:
+            self._basis = learn_basis(self._smooth, variables, weights, multipliers.shape[1])
+            own = np.kron(np.eye(multipliers.shape[1]), self._basis.penalties())
+            self.penalties = np.pad(own, [(0, 0), (main.shape[1], 0)])
+            self.labels = _numbered(self._smooth.name, self.penalties.shape[1])
+        matrix = self._basis.matrix(variables)
+        return matrix if self._by is None else np.hstack([main, row_products(multipliers, matrix)])
 
+    def _variable(
+        self, name: str, coder: Coder, table: Table, weights: np.ndarray | None
+    ) -> np.ndarray:
+        block = coder(table, weights)
+        is_number = coder.reference is None and block.shape[1] == 1
+        if weights is not None and not (is_number and len(np.unique(block)) >= 3):
+            raise ValueError(
+                f"The smooth {self._smooth.name} needs a numeric variable with at least 3 distinct "
+                f"values, and {name} is not one. Enter it as a linear term, or for a random "
+                f"intercept write random({name})."
+            )
+        return block[:, 0]
 
-def _bounded(basis: Callable[..., object]) -> Callable[..., object]:
-    """One of formulaic's bases, which first checks the arguments that set its size."""
+    def _by_columns(self, table: Table, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        """The columns of `by`, and those that multiply the basis."""
+        if self._by is None:
+            return np.empty((table.shape[0], 0)), np.ones((table.shape[0], 1))
+        main = self._by(table, weights)
+        if self._by.reference is None:
+            return main, main
+        return main, np.column_stack([1 - main.sum(axis=1), main])
 
-    @wraps(basis)
-    def bounded(values: np.ndarray, *arguments: Any, **options: Any) -> object:
-        given = dict(zip(list(signature(basis).parameters)[1:], arguments, strict=False)) | options
-        limits.DEGREE.check(given.get("degree", 0), "it")
-        size = given.get("df") or given.get("levels") or np.size(given.get("knots", ()))
-        limits.BASIS.check(size, "it")
-        limits.check_memory(len(values) * size, "its basis", limits.BASIS.remedy)
-        return basis(values, *arguments, **options)
-
-    return bounded
-
-
-def _functions() -> dict[str, Callable[..., np.ndarray]]:
-    def as_categories(values: np.ndarray) -> np.ndarray:
-        return np.asarray(values).astype(object)
-
-    numeric = {name: getattr(np, name) for name in _NUMPY_FUNCTIONS}
-    return numeric | {"C": as_categories, "factor": as_categories}
+    def _dummies(self, table: Table, weights: np.ndarray | None) -> np.ndarray:
+        labels = np.asarray(dense(take_columns(table, self._smooth.inputs)), dtype=object)[:, 0]
+        if weights is not None:
+            self._groups = GroupBasis.learn(self._smooth.name, labels)
+            self.labels = self._groups.labels()
+            self.penalties = np.ones((1, len(self.labels)))
+        return self._groups.matrix(labels)
 
 
 def _numbered(name: str, width: int) -> list[str]:

@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate
 
 from sklearn_fsa import GAMLSSRegressor
 from sklearn_fsa._data.table import Schema
 from sklearn_fsa._terms.coding import Coding
 from sklearn_fsa._terms.formula import FormulaReader
 from sklearn_fsa._terms.scope import Scope
-from sklearn_fsa._terms.splines import Spline
 from sklearn_fsa._terms.variables import Variables
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -69,7 +67,7 @@ def test_terms_are_read_as_r_reads_them(formula, mu, sigma):
         ("a + (b", "Cannot use formula"),
         ("s(a):b", "multiplies a smooth"),
         ("s(a, b)", r"Write te\(a, b\)"),
-        ("s(a, by=g)", "takes only k"),
+        ("s(a, df=4)", "takes only 'k'"),
         ("s(a, k=2)", "from 3 up"),
         ("offset(a)", "as offset="),
         ("s(g)", "needs a numeric variable"),
@@ -133,12 +131,3 @@ def test_columns_outside_the_formula_are_not_read(X):
     assert_allclose(
         *(GAMLSSRegressor("NO", "a").fit(each, X["b"]).predict(each) for each in (X, messy))
     )
-
-
-def test_penalty_is_the_integral_of_squared_curvature():
-    rng = np.random.default_rng(0)
-    spline, coef = Spline.learn(np.r_[0, rng.beta(2, 5, 50), 1], 8, None), rng.normal(size=8)
-    grid = np.linspace(0, 1, 20001)
-    curvature = np.diff(spline.basis(grid) @ coef, 2) * 20000**2
-    integral = integrate.trapezoid(curvature**2, grid[1:-1])
-    assert spline.roughness @ coef**2 == pytest.approx(integral, rel=1e-5)

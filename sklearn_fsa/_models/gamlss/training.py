@@ -31,7 +31,8 @@ class Predictor:
     centre: np.ndarray
     coef: np.ndarray
     details: dict[str, Any]
-    """The intercept and each column: `name`, `term`, `is_smooth`, `coef`, `std_error` and `df`."""
+    """The intercept and each column: `name`, `term`, `is_smooth`, `coef`, `std_error`, `df` and,
+    for a random intercept, `sd`."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -51,8 +52,11 @@ class Predictor:
         is_smooth = self.table["is_smooth"]
         linear = self.table.loc[~is_smooth, ["coef", "std_error"]]
         lines = [linear.to_string(float_format="{:.5g}".format, na_rep="aliased")]
-        smooths = self.term_df()[self.table.loc[is_smooth, "term"].unique()]
-        return "\n".join(lines + [f"{term}: {df:.2f} effective df" for term, df in smooths.items()])
+        smooths = self.table[is_smooth].groupby("term", sort=False).agg({"df": "sum", "sd": "max"})
+        for term, (df, sd) in smooths.iterrows():
+            spread = "" if np.isnan(sd) else f", standard deviation {sd:.5g}"
+            lines.append(f"{term}: {df:.2f} effective df{spread}")
+        return "\n".join(lines)
 
 
 class Settings(Protocol):
@@ -147,8 +151,9 @@ class Training:
         unscale[0] -= basis.centre[columns] @ unscale[1:]
         coef = unscale @ fit.coef[k]
         owners = [place for place in places for _ in terms.term_columns[place]]
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             errors = np.sqrt(((unscale @ covariance) * unscale).sum(axis=1))
+            sd = (is_fitted @ fit.shrinkage[k])[1:] ** -0.5 / basis.scale[columns]
         details = {
             "name": [INTERCEPT, *encoder.names()],
             "term": [INTERCEPT, *(terms.names[place] for place in owners)],
@@ -156,5 +161,6 @@ class Training:
             "coef": coef,
             "std_error": np.where(is_fitted.any(axis=1), errors, np.nan),
             "df": is_fitted @ fit.coef_df[k],
+            "sd": np.r_[np.nan, np.where(basis.is_random[columns], sd, np.nan)],
         }
         return Predictor(encoder, fit.coef[k][0], basis.centre[columns], coef[1:], details)
