@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg.lapack import dpstrf, dtrtri
 
-from .rounding import ZERO_PIVOT
+from .rounding import SUSPECT_PIVOT, ZERO_PIVOT
 
 _SMALL = 32
 """Up to this order, one call of LAPACK inverts a triangle faster than its halves would."""
@@ -71,6 +72,48 @@ def invert_lower(lower: np.ndarray) -> np.ndarray:
     second = inverse[..., half:, half:] = invert_lower(lower[..., half:, half:])
     inverse[..., half:, :half] = -second @ (lower[..., half:, :half] @ first)
     return inverse
+
+
+def whiten(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Combine the columns of Gram matrices (..., k, k) into orthonormal bases, as far as they go.
+
+    Returns a combination for each column, as rows, and which columns are *aliased*: those whose
+    pivot all but vanishes. Theirs is what is left of them after the others, and is not scaled.
+    """
+    size = gram.shape[-1]
+    if size == 1:
+        is_aliased = ~(gram > SUSPECT_PIVOT)
+        return np.where(is_aliased, 1, gram) ** -0.5, is_aliased[..., 0]
+    is_aliased = np.zeros(gram.shape[:-1], bool)
+    if size <= _SMALL:
+        lower, is_suspect = _try_cholesky(gram)
+        lower[is_suspect] = np.eye(size)
+        combinations = invert_lower(lower)
+    else:
+        combinations, is_suspect = np.empty(gram.shape), np.ones(gram.shape[:-2], bool)
+    for place in map(tuple, np.argwhere(is_suspect)):
+        combinations[place], is_aliased[place] = _whiten_with_pivoting(gram[place])
+    return combinations, is_aliased
+
+
+def _try_cholesky(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A stack's Cholesky factors, and which of them have a suspect pivot."""
+    try:
+        lower = np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        flat = gram.reshape(-1, *gram.shape[-2:]).transpose(1, 2, 0).copy()
+        factor(flat)
+        lower = np.tril(flat.transpose(2, 0, 1)).reshape(gram.shape)
+    return lower, ~(lower.diagonal(0, -2, -1).min(axis=-1, initial=1) > SUSPECT_PIVOT**0.5)
+
+
+def _whiten_with_pivoting(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    lower, order, rank, _ = dpstrf(gram.T, tol=SUSPECT_PIVOT, lower=True)
+    rank *= gram.diagonal().max() > SUSPECT_PIVOT  # LAPACK takes any positive first pivot.
+    lower[rank:, rank:], places = np.eye(len(gram) - rank), np.argsort(order)
+    upper = dtrtri(lower, lower=True, overwrite_c=True)[0].T
+    upper *= np.tri(len(gram), dtype=bool).T
+    return upper[places].take(places, axis=1).T, places >= rank
 
 
 def penalised_triangles(vectors: np.ndarray, ridge: np.ndarray) -> Any:

@@ -52,7 +52,12 @@ def fit_least_squares(
     ridge = (moments.is_constant + (0.0 if penalty is None else penalty))[columns]
     lengths = units[columns] if coef and units is not None else None
     if width > WIDEST_IN_A_BATCH:
-        is_accurate = _fit_each(moments, with_y, ridge, lengths, fits, coef)
+        is_small = (columns[:, WIDEST_IN_A_BATCH:] < 0).all(axis=1)
+        is_accurate = is_small | _fit_each(moments, with_y, ridge, lengths, fits, coef, ~is_small)
+        if is_small.any():
+            small = columns[is_small, :WIDEST_IN_A_BATCH]
+            found = fit_least_squares(moments, small, penalty, coef=coef, units=units)
+            fits.rss[is_small], fits.coef[is_small, :WIDEST_IN_A_BATCH] = found
     else:
         is_accurate = _fit_together(moments, with_y, ridge, fits, coef)
     for rows in moments.vector_blocks(~is_accurate, width):
@@ -101,19 +106,19 @@ def _fit_each(
     lengths: np.ndarray | None,
     fits: LeastSquaresFits,
     coef: bool,
+    is_large: np.ndarray,
 ) -> np.ndarray:
-    """As `_fit_together`, for large models, which may have dependent columns."""
+    """As `_fit_together`, for the large models, which may have dependent columns."""
     of_x, of_y = np.full((2, len(with_y)), np.inf)
-    for model, padded in enumerate(with_y):
+    for model, padded in zip(np.flatnonzero(is_large), with_y[is_large], strict=True):
         own, is_own = padded[padded >= 0], padded[:-1] >= 0
         gram = moments.gram_of(own)
-        add_to_diagonal(gram[..., None], ridge[None, model, is_own])
+        gram.flat[: -1 : len(gram) + 1] += ridge[model, is_own]
         if (basis := GramBasis.of(moments, own[:-1], gram[:-1, :-1])) is None:
             continue
         along = basis.inverse @ gram[-1, :-1]
         rss, found = gram[-1, -1] - along @ along, along @ basis.inverse
-        # A penalty that is too small to show in the Gram matrix still decides the coefficients.
-        if rss > 0 and not (basis.null * ridge[model, is_own]).any():
+        if rss > 0:
             of_x[model] = np.vdot(basis.inverse, basis.inverse)
             fits.rss[model], of_y[model] = rss, (1 + found @ found) / rss
             if lengths is not None and len(basis.null):

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
 
 from .blocks import in_blocks
 from .factorisations import (
@@ -19,6 +18,7 @@ from .factorisations import (
     invert_lower,
     penalised_triangles,
     svd,
+    whiten,
 )
 from .moments import Moments
 from .rounding import CLEAR_EIGENVALUE, GREATEST_RANK_TOLERANCE, LEAST_RANK_TOLERANCE
@@ -79,17 +79,12 @@ class GramBasis(NamedTuple):
         None if one is not null after all. `gram` has a penalty on its diagonal for columns that are
         zero. The basis is as good as its inflation, which is the sum of the squares of `inverse`.
         """
-        lower, order, rank, _ = dpstrf(gram, tol=CLEAR_EIGENVALUE, lower=True)
-        kept, aliased = order[:rank] - 1, order[rank:] - 1
-        inverse, null = np.zeros((rank, len(gram))), np.zeros((len(aliased), len(gram)))
-        inverse[:, kept] = invert_lower(np.tril(lower[:rank, :rank]))
-        if len(aliased):
-            null -= lower[rank:, :rank] @ inverse
-            null[np.arange(len(aliased)), aliased] = 1
-            null = without_noise(null)
-            if not is_null(moments, columns, null).all():
-                return None
-        return cls(inverse, null)
+        combinations, is_aliased = whiten(gram)
+        if not is_aliased.any():
+            return cls(combinations, combinations[:0])
+        null = without_noise(combinations[is_aliased])
+        is_confirmed = is_null(moments, columns, null).all()
+        return cls(combinations[~is_aliased], null) if is_confirmed else None
 
 
 def without_noise(combinations: np.ndarray) -> np.ndarray:

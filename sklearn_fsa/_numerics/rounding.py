@@ -38,6 +38,10 @@ MOST_RELATIVE_ERROR = 1e-2
 ZERO_PIVOT = 1e-14
 """A pivot of a Gram matrix that is no larger has no correct digit."""
 
+SUSPECT_PIVOT = 1e-11
+"""A pivot that is no larger may be an exact dependence, magnified by large coefficients. This only
+says where to look: the rank test confirms it, and one that is missed shows in the inflation."""
+
 CLEAR_EIGENVALUE = 1e-9
 """Above this, an eigenvalue of a Gram matrix is far from both its error and any rank tolerance."""
 

@@ -1,27 +1,43 @@
 """Score whole neighbourhoods at once, and list the moves that may be the best."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from ..._data.subsets import pack
+from ..._data.subsets import pack, ragged, tidy
 from ..._numerics import Moments, in_blocks
+from ..._numerics.rounding import ACCURACY
 from ..._objectives.misfits import Misfit
 from ..._terms.design import Design
 from ..moves import Moves, Ranges
 from ..screen import Neighbourhood, Screen, Shortlist
 from .engine import LeastSquaresEngine
 from .folds import LeastSquaresFoldEngine
-from .updates import Additions, Fits
+from .held_out import HeldOutFits, HeldOutUpdates
+from .move_tables import (
+    ELIGIBLE,
+    REDUNDANT,
+    UNKNOWN,
+    CriterionTable,
+    FoldTable,
+    MoveTable,
+    eligibility,
+)
+from .subset_fits import SubsetFits
+from .updates import AddedUnits, Picks, Updates, most_gains
 
 SquaresEngine = TypeVar("SquaresEngine", bound=LeastSquaresEngine | LeastSquaresFoldEngine)
 
-_WIDEST = 16
-"""Adding a unit of more columns is left to a full evaluation."""
 _N_PROBES = 8
+_MANY_MOVES = 8000
+"""From this many moves of single columns, it pays to rule some out by their additions first."""
 _IN_CACHE = 1 << 17
+_LARGE = 100
+"""Subsets of more columns are screened one at a time, so that each unit's block can be too."""
+_HUGE = np.finfo(float).max
 
 
 class UpdateScreen(Screen[SquaresEngine]):
@@ -32,119 +48,161 @@ class UpdateScreen(Screen[SquaresEngine]):
         self.design: Design = engine.problem.design
         self._folds = folds
         self.first_batch = max(4, min(128, 200_000_000 // max(self.design.matrix.size, 1)))
-        is_constant = np.logical_and.reduceat(
-            engine.whole.is_constant[self.design.columns], self.design.starts
-        )
-        self._units, self._nothing = np.flatnonzero(~is_constant), np.array([self.design.n_units])
-        self._is_wide = np.append(self.design.widths > _WIDEST, False)
-        self._whole = self._additions([engine.whole])
+        self._groups = _by_width(self.design)
+        self._whole = self._added_units([engine.whole])
+        self._n_columns = sum(each.columns.size for each in self._whole) + len(self.design.fixed)
+        self._n_own = sum(each.gram.size for each in self._whole)
 
-    def _additions(self, folds: Sequence[Moments], penalty: Any = None) -> list[Additions]:
-        """The units that vary, sorted by their widths."""
-        found, widths = [], self.design.widths[self._units]
-        for width in np.flatnonzero(np.bincount(widths)[: _WIDEST + 1]).tolist():
-            units = self._units[widths == width]
-            columns = self.design.unit_columns(units).reshape(-1, width)
-            gram = np.array([_own_products(moments, columns) for moments in folds])
-            if penalty is not None:
-                gram += np.eye(width)[..., None] * penalty[:, None, columns.T]
-            found.append(Additions(units, columns.T, gram[:, None]))
-        return found
+    def _added_units(self, folds: Sequence[Moments]) -> list[AddedUnits]:
+        """Each group of units, with its own products in these folds."""
+        return [AddedUnits.of(folds, units, columns) for units, columns in self._groups]
 
     def shortlist(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
-        columns = self.design.columns_of(pack([subset for subset, _ in neighbourhoods]))
+        members = pack([subset for subset, _ in neighbourhoods])
+        columns = self.design.columns_of(members)
         for moments in self._folds:
             moments.fetch(np.append(columns, moments.p))  # One pass over X serves them all.
-        n_products = len(self.design.columns) + sum(each.gram.size for each in self._whole)
-        cost = (columns.shape[1] + 1) * n_products * len(self._folds)
+        cost = ((columns.shape[1] + 1) * self._n_columns + self._n_own) * len(self._folds)
+        is_large = self.design.has_blocks and columns.shape[1] > _LARGE
+        most = 0 if is_large else max(_IN_CACHE, min(2 * cost, 1 << 21))
         found: list[Shortlist] = []
-        for block in in_blocks(len(neighbourhoods), cost, max(_IN_CACHE, min(2 * cost, 1 << 21))):
+        for block in in_blocks(len(neighbourhoods), cost, most):
             with np.errstate(all="ignore"):
-                found += self._screen(Moves(self.design, neighbourhoods[block]))
-        # A list is empty when only constant columns are left to add.
-        return [
-            each if len(each.loss) else Shortlist.of_all(allowed)
-            for each, (_, allowed) in zip(found, neighbourhoods, strict=True)
-        ]
+                found += self._screen(Moves(self.design, neighbourhoods[block]), members[block])
+        return found
 
-    def _screen(self, moves: Moves) -> list[Shortlist]:
-        is_open = moves.allowed & self._is_wide
-        known, is_sure = self._bound(moves, is_open, adds=bool(moves.allowed[:, :, :-1].any()))
-        if not is_sure.all():
+    def _screen(self, moves: Moves, members: np.ndarray) -> list[Shortlist]:
+        parts, is_open = [], np.zeros(moves.allowed.shape, bool)
+        for table, picks, status in self._tables(moves):
+            adds, ranges = table.updates.added.units[picks.places], table.ranges(picks)
+            parts.append((picks.states, picks.drops, adds, *ranges, status))
+            if (is_unsolved := table.is_unsolved(picks)).any():
+                to_beat = self._to_beat(len(members), *_joined(parts))
+                is_unsolved &= (ranges[0] <= to_beat[picks.states]) & (status != REDUNDANT)
+                if is_unsolved.any():  # The part holds views of these ranges.
+                    ranges[:, is_unsolved] = table.solved(picks.take(is_unsolved))
+        if not (is_sure := table.updates.fits.is_sure).all():
             is_open[~is_sure] = moves.allowed[~is_sure]
-            known = [Ranges(*(part[is_sure[each.states]] for part in each)) for each in known]
-        return moves.shortlists(self.engine.tolerance, known, is_open)
+        known = self._eligible(moves, members, *_joined(parts))
+        return moves.shortlists(self.engine.tolerance, [known], is_open)
 
     @abstractmethod
-    def _bound(
-        self, moves: Moves, is_open: np.ndarray, *, adds: bool
-    ) -> tuple[list[Ranges], np.ndarray]:
-        """The moves that may win, and whether each subset's own fit was accurate.
+    def _tables(self, moves: Moves) -> Iterator[tuple[MoveTable, Picks, np.ndarray]]:
+        """For each group of units: its table, the candidates, and their eligibility."""
 
-        Moves that cannot be bounded are marked in `is_open`.
-        """
+    def _wanted(self, moves: Moves) -> Iterator[tuple[int, np.ndarray]]:
+        """The groups with units that some move adds, and those units' places."""
+        is_added = moves.allowed.any(axis=(0, 1))
+        is_added[-1] = True
+        for group, (units, _) in enumerate(self._groups):
+            if len(places := np.flatnonzero(is_added[units])):
+                yield group, places
+
+    def _eligibility(self, updates: Updates, picks: Picks) -> np.ndarray:
+        if self.engine.whole.is_full_rank:
+            return np.full(len(picks.states), ELIGIBLE)
+        return eligibility(updates, picks, has_hierarchy=bool(len(self.design.requires)))
+
+    def _to_beat(self, n_states: int, listed: Ranges, status: np.ndarray) -> np.ndarray:
+        """For each subset, the loss above which a move neither beats nor ties an eligible one."""
+        best, is_eligible = np.full(n_states, np.inf), status == ELIGIBLE
+        np.fmin.at(best, listed.states[is_eligible], listed.greatest[is_eligible])
+        return best + 10 * self.engine.tolerance(best)
+
+    def _eligible(
+        self, moves: Moves, members: np.ndarray, listed: Ranges, status: np.ndarray
+    ) -> Ranges:
+        """The same moves, so that only an eligible one is given a loss or rules others out."""
+        states, _, _, least, greatest = listed
+        to_beat = self._to_beat(len(members), listed, status)[states]
+        if status.any():
+            to_beat = self._ask(moves, members, listed, status, to_beat)
+            # A redundant subset is chosen only if no other can be.
+            is_excluded = (status == REDUNDANT) & (to_beat < np.inf)
+            least = np.where(status == ELIGIBLE, least, np.minimum(least, _HUGE))
+            least[is_excluded], greatest = np.inf, np.where(status == ELIGIBLE, greatest, np.inf)
+        # Without a rival, the winner needs no more digits than it has.
+        is_decided = np.bincount(states[least <= to_beat], minlength=len(members)) == 1
+        least = np.where(is_decided[states] & (greatest < np.inf), greatest, least)
+        # A range with one infinite end has its move evaluated. With two, it would pass for precise.
+        return listed._replace(least=np.maximum(least, -_HUGE), greatest=greatest)
+
+    def _ask(
+        self,
+        moves: Moves,
+        members: np.ndarray,
+        listed: Ranges,
+        status: np.ndarray,
+        to_beat: np.ndarray,
+    ) -> np.ndarray:
+        """Settle the `status` of moves that may win, the best first. Return the new `to_beat`."""
+        (states, drops, adds, least, _), n_each = listed, 1
+        while (is_asked := (status == UNKNOWN) & (-np.inf < least) & (least <= to_beat)).any():
+            asked = np.flatnonzero(is_asked)
+            asked = asked[np.lexsort((least[asked], states[asked]))]
+            turn = np.arange(len(asked)) - np.searchsorted(states[asked], states[asked])
+            asked, n_each = asked[turn < n_each], 4 * n_each
+            ends = np.column_stack([members[states[asked]], adds[asked]])
+            is_dropping = drops[asked] < moves.allowed.shape[1] - 1
+            ends[is_dropping, drops[asked][is_dropping]] = ends[ends == self.design.n_units] = -1
+            status[asked] = self.engine.redundancy.ranks(tidy(ends))[1] * REDUNDANT
+            to_beat = self._to_beat(len(members), listed, status)[states]
+        return to_beat
+
+
+def _joined(parts: list[tuple[np.ndarray, ...]]) -> tuple[Ranges, np.ndarray]:
+    *listed, status = map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
+    return Ranges(*listed), status
 
 
 class CriterionScreen(UpdateScreen[LeastSquaresEngine]):
-    """For a criterion of the residual sum of squares."""
-
-    def __init__(self, engine: LeastSquaresEngine) -> None:
-        super().__init__(engine, [engine.whole])
+    """The screen for a criterion."""
 
     @classmethod
     def supports(cls, engine: LeastSquaresEngine) -> bool:
         return engine.objective.misfit is not Misfit.PRESS and engine.problem.bounds is None
 
-    def _bound(
-        self, moves: Moves, is_open: np.ndarray, *, adds: bool
-    ) -> tuple[list[Ranges], np.ndarray]:
-        fits = Fits(self._folds, moves)
-        (own,), (own_error,) = fits.residuals.of_y, fits.error
-        known = [self._ranges(moves, self._nothing, 0, own, own_error, moves.allowed[:, :, -1:])]
-        is_exact = self._fit_exactly(moves.columns, (own[:, -1:] < 100 * own_error).ravel())
-        for each in self._whole if adds else ():
-            if len(each.columns) == 1 and each.units.size * (moves.allowed.shape[1] - 1) > 8000:
-                each = each.take(_strong_units(fits, moves, each))
-            _, (rss,), (error,) = fits.add(each)
-            is_listed = _settle(moves, each.units, error, is_open)
-            if is_exact.any():  # Every addition ties, and ties go to the earliest.
-                is_listed[is_exact] &= is_listed[is_exact].cumsum(axis=2) == 1
-            # In one row every addition has the same penalty, so only the closest fits can win.
-            slack = 100 * error + 1e-9 * np.abs(own[:, -1:])
-            closest = np.where(is_listed, rss + slack, np.inf).min(axis=2, initial=np.inf)
-            is_listed &= rss - slack <= closest[..., None]
-            known.append(self._ranges(moves, each.units, len(each.columns), rss, error, is_listed))
-        return known, fits.is_sure
+    def __init__(self, engine: LeastSquaresEngine) -> None:
+        super().__init__(engine, [engine.whole])
 
-    def _fit_exactly(self, columns: np.ndarray, is_close: np.ndarray) -> np.ndarray:
-        if is_close.any():
-            engine = self.engine
-            rss = engine.solver.solve(engine.whole, columns[is_close], coef=False).residual_deviance
-            is_close[is_close] = rss <= engine.whole.floor * engine.total
-        return is_close
+    def _tables(self, moves: Moves) -> Iterator[tuple[MoveTable, Picks, np.ndarray]]:
+        fits = SubsetFits(self._folds, moves)
+        for group, places in self._wanted(moves):
+            added = self._whole[group]
+            if group == 0 and len(places) * moves.allowed.shape[1] > _MANY_MOVES:
+                places = self._strong_columns(fits, added)
+            table = CriterionTable(self.engine, Updates(fits, added.take(places)))
+            picks = table.candidates()
+            yield table, picks, self._eligibility(table.updates, picks)
 
-    def _ranges(
-        self,
-        moves: Moves,
-        units: np.ndarray,
-        width: int,
-        rss: np.ndarray,
-        error: np.ndarray,
-        is_listed: np.ndarray,
-    ) -> Ranges:
-        states, drops, places = np.unravel_index(np.flatnonzero(is_listed), is_listed.shape)
-        rss, error = rss[states, drops, places], error[states, 0, places]
-        sizes = moves.sizes_left[states, drops] + (width > 0)
-        ranks = moves.widths_left[states, drops] + width
-        # Precise moves are ranked by their scores. The others get the benefit of every doubt.
-        doubt = np.where(error < 1e-11 * rss, 0, 100 * error)
-        ends = np.array([rss - doubt, rss + doubt])
-        least, greatest = self.engine.loss_of_shares(ends, sizes, ranks)
-        return Ranges(states, drops, units[places], least, greatest)
+    def _strong_columns(self, fits: SubsetFits, singles: AddedUnits) -> np.ndarray:
+        """Swapping a column in gains no more than adding it, so a few good moves rule out most."""
+        gains, moves = most_gains(fits, singles), fits.moves
+        # The strongest of each stretch of columns: that is quicker to find than the few strongest.
+        stretches = np.array_split(np.where(gains < np.inf, gains, 0), _N_PROBES, axis=1)
+        starts = np.cumsum([0, *(each.shape[1] for each in stretches[:-1])])
+        probes = [
+            start + each.argmax(axis=1)
+            for start, each in zip(starts, stretches, strict=True)
+            if each.size
+        ]
+        updates = Updates(fits, singles.take(np.unique(probes)))
+        error = fits.gram_error * updates.squared_norms(updates.rss, updates.inflation[:, :, None])
+        is_plain = updates.allowed & (updates.added_rank[0] == 1)[:, None]
+        best = np.fmin.reduce(np.where(is_plain, (updates.rss + error)[0], np.inf), axis=2)
+        # Swaps for units of one rank share a penalty, so the best of them is the one to beat.
+        shapes = moves.widths_left
+        best = np.where(shapes[:, :, None] == shapes[:, None], best[:, None], np.inf).min(axis=2)
+        to_beat = np.where(moves.allowed[:, :, :-1].any(axis=2), best, 0).max(axis=1)
+        to_beat[fits.rank[0] < shapes[:, -1]] = np.inf
+        rounding = 4 * fits.gram_error * (1 + fits.inflation[0]) + 10 * ACCURACY
+        is_strong = gains >= (fits.rss[0] - rounding - to_beat)[:, None]
+        is_strong &= moves.allowed.any(axis=1).take(singles.units, axis=1)
+        return np.flatnonzero(is_strong.any(axis=0) | (singles.columns[:, 0] < 0))
 
 
 class FoldScreen(UpdateScreen[LeastSquaresFoldEngine]):
-    """For a cross-validated metric of the squared errors."""
+    """The screen for a metric of the test rows' squared errors."""
 
     @classmethod
     def supports(cls, engine: LeastSquaresFoldEngine) -> bool:
@@ -153,85 +211,63 @@ class FoldScreen(UpdateScreen[LeastSquaresFoldEngine]):
     def __init__(self, engine: LeastSquaresFoldEngine) -> None:
         training, testing = engine.training, engine.testing
         super().__init__(engine, training + testing)
-        self._penalty = np.array(
-            [engine.solver.penalty(each) + each.is_constant for each in training]
-        )
-        self._on_training = self._additions(training, self._penalty)
-        self._on_testing = self._additions(testing)
-        self._lengths = np.array([np.append(each.diagonal, each.diagonal[-1]) for each in testing])
-        self._is_varied = not any(each.is_constant[each.p] for each in training)
+        self._penalty = np.array([engine.solver.penalty(each) for each in training])
+        self._units = np.array([engine.solver.units(each) for each in training])
+        self._on_training = [each.penalised(self._penalty) for each in self._added_units(training)]
+        self._on_testing = self._added_units(testing)
 
-    def _bound(
-        self, moves: Moves, is_open: np.ndarray, *, adds: bool
-    ) -> tuple[list[Ranges], np.ndarray]:
+    def _tables(self, moves: Moves) -> Iterator[tuple[MoveTable, Picks, np.ndarray]]:
         engine = self.engine
-        fits = Fits(engine.training, moves, self._penalty)
-        residuals, is_sure = fits.on(engine.testing), fits.is_sure & self._is_varied
-        # A fold in which they are constant hides the columns that make a model redundant.
-        unpenalised = None
-        if engine.solver.model.ridge:
-            is_sure &= ~(engine.whole.is_constant[moves.columns] & (moves.columns >= 0)).any(axis=1)
-        elif not engine.whole.is_full_rank:
-            unpenalised = Fits([engine.whole], moves)
-        longest = self._lengths[:, moves.columns].max(axis=2, initial=0) + self._lengths[:, -1:]
-        longest = longest[..., None, None]
-        only_drops = moves.allowed[:, :, -1:]
-        known = [self._ranges(self._nothing, residuals.of_y, fits.error * longest, only_drops)]
-        additions = zip(self._whole, self._on_training, self._on_testing, strict=True)
-        for whole, train, test in additions if adds else ():
-            coef, _, error = fits.add(train)
-            error = error * np.maximum(longest, test.gram.max(axis=(2, 3))[:, :, None])
-            overall = error.sum(axis=0)
-            if unpenalised is not None:
-                overall += unpenalised.add(whole)[2][0]
-            is_listed = _settle(moves, whole.units, overall, is_open)
-            known.append(self._ranges(whole.units, residuals.squares(test, coef), error, is_listed))
-        return known, is_sure if unpenalised is None else is_sure & unpenalised.is_sure
+        fits = SubsetFits(engine.training, moves, self._penalty, self._units)
+        fits.is_sure &= not any(each.is_constant[each.p] for each in engine.training)
+        test, whole = HeldOutFits(fits, engine.testing), None
+        if engine.problem.model.depends_on_span and not engine.whole.is_full_rank:
+            whole = SubsetFits([engine.whole], moves)
+        for group, places in self._wanted(moves):
+            updates = Updates(fits, self._on_training[group].take(places))
+            held_out = HeldOutUpdates(updates, test, self._on_testing[group].take(places))
+            table = FoldTable(engine, held_out)
+            picks = table.candidates()
+            if whole is None:
+                yield table, picks, self._with_constants(moves, updates.added.units, picks)
+            else:
+                yield (
+                    table,
+                    picks,
+                    self._eligibility(Updates(whole, self._whole[group].take(places)), picks),
+                )
 
-    def _ranges(
-        self, units: np.ndarray, squares: np.ndarray, error: np.ndarray, is_listed: np.ndarray
-    ) -> Ranges:
-        ends = np.stack([squares - 10 * error, squares + 10 * error], axis=1)
-        least, greatest = -self.engine.score_squares(slice(None), ends).mean(axis=0)
-        loss, tolerance = (least + greatest) / 2, self.engine.tolerance(greatest)
-        doubt = np.where(greatest - least <= tolerance, 0, 100 * (greatest - least))
-        if units is not self._nothing:
-            best = np.where(is_listed, loss + doubt + 10 * tolerance, np.inf).min(axis=(1, 2))
-            is_listed = is_listed & ~(loss - doubt > best[:, None, None])
-        states, drops, places = np.nonzero(is_listed)
-        loss, doubt = loss[is_listed], doubt[is_listed]
-        return Ranges(states, drops, units[places], loss - doubt, loss + doubt)
+    def _with_constants(self, moves: Moves, units: np.ndarray, picks: Picks) -> np.ndarray:
+        """The eligibility of moves where nothing but a constant is redundant."""
+        is_constant = self._is_constant[moves.owners]
+        n_left = is_constant.sum(axis=1, keepdims=True) - np.vecdot(
+            moves.dropped, is_constant[:, None]
+        )
+        has_constant = (n_left[picks.states, picks.drops] > 0) | self._is_constant[
+            units[picks.places]
+        ]
+        return has_constant * REDUNDANT
 
-
-def _own_products(moments: Moments, columns: np.ndarray) -> np.ndarray:
-    if columns.shape[1] == 1:
-        return moments.diagonal[columns.T][None]
-    blocks = in_blocks(len(columns), moments.cost(columns.shape[1]))
-    return np.concatenate([moments.gram_blocks(columns[block]) for block in blocks], axis=2)
+    @cached_property
+    def _is_constant(self) -> np.ndarray:
+        """Which units are redundant by themselves. The last entry is for no unit."""
+        if self.engine.whole.is_full_rank:
+            return np.zeros(self.design.n_units + 1, bool)
+        alone = np.arange(self.design.n_units, dtype=np.int32)[:, None]
+        return np.append(self.engine.redundancy.ranks(alone)[1], False)
 
 
-def _settle(moves: Moves, units: np.ndarray, error: np.ndarray, is_open: np.ndarray) -> np.ndarray:
-    """Open the allowed moves that add a doubtful unit, and return the other allowed ones."""
-    allowed, is_sure = moves.allowed.take(units, axis=2), np.isfinite(error)
-    if (is_doubtful := allowed & ~is_sure).any():
-        is_open[:, :, units] |= is_doubtful
-    return allowed & is_sure
+def _by_width(design: Design) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Groups of units, with their padded columns. The first has the single columns, and no unit.
 
-
-def _strong_units(fits: Fits, moves: Moves, singles: Additions) -> np.ndarray:
-    """Swapping a column in gains no more than adding it, so a few good moves rule out most."""
-    gains, rss = fits.gains(singles), fits.residuals.of_y[0, :, -1]
-    # The strongest of each stretch of columns: that is quicker to find than the few strongest.
-    stretches = np.array_split(
-        np.where(gains < np.inf, gains, 0), min(_N_PROBES, gains.shape[1]), axis=1
-    )
-    starts = np.cumsum([0, *(each.shape[1] for each in stretches[:-1])])
-    probes = singles.take(np.unique(starts[:, None] + [each.argmax(axis=1) for each in stretches]))
-    _, (probed,), (error,) = fits.add(probes)
-    probed = np.where(moves.allowed[:, :, probes.units], probed + 100 * error, np.inf)
-    best = np.fmin.reduce(probed, axis=2, initial=np.inf)
-    # Swaps for units of one width share a penalty, so the best of them is the one to beat.
-    shapes = moves.widths_left
-    best = np.where(shapes[:, :, None] == shapes[:, None], best[:, None], np.inf).min(axis=2)
-    to_beat = np.where(moves.allowed[:, :, :-1].any(axis=2), best, 0).max(axis=1, keepdims=True)
-    return np.flatnonzero((gains >= rss * (1 - 1e-8) - to_beat).any(axis=0))
+    Each group costs some calls of its own, so a unit may be padded to three times its width.
+    """
+    singles, others = np.flatnonzero(design.widths == 1), np.flatnonzero(design.widths > 1)
+    groups = [
+        (np.append(singles, design.n_units), np.append(design.unit_columns(singles), -1)[:, None])
+    ]
+    while len(others):
+        is_taken = 3 * design.widths[others] > design.widths[others].max()
+        units, others = others[is_taken], others[~is_taken]
+        groups.append((units, ragged(design.unit_columns(units), design.widths[units])))
+    return groups
