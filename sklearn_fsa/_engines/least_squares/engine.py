@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._data.subsets import Box, Members, Space, pack
+from ..._data.subsets import Members, pack
 from ..._models.families import GAUSSIAN
 from ..._numerics import in_blocks, leverages
 from ..._objectives.criteria import Counts, Criterion, Sample
@@ -80,12 +80,3 @@ class LeastSquaresEngine(LinearEngine):
             with np.errstate(over="ignore"):
                 shares = np.exp((misfit - self.misfit(self.total)) / self.sample.n)
         return np.where(shares < self.whole.floor, -np.inf, shares)
-
-    def grows_better(self, space: Space, box: Box) -> bool:
-        """Whether to add units to a box's forced ones, and not to drop them from all.
-
-        Dropping is no use when few are to be kept, or when all of them would fit y exactly.
-        """
-        most, n_columns = space.room(box)[-1], space.widths[[*box.forced, *box.free]].sum()
-        is_saturated = n_columns + len(self.design.fixed) >= len(self.whole.rows) - 1
-        return is_saturated or (most <= 6 and most < len(box.free) / 2)

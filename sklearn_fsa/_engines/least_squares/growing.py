@@ -12,9 +12,11 @@ from .levels import (
     Scratch,
     descend,
     gain_after,
+    n_extra,
     rank_later,
     record,
     take_out,
+    track_precision,
 )
 from .prospects import DOUBTFUL, find_correlations, later_units, may_pair, may_reach
 
@@ -38,9 +40,9 @@ def grow(
                 return FINISHED
             depth = levels.depth[0] = depth - 1
             continue
-        starts, n_later = levels.starts[depth], levels.n_units[depth] - unit - 1
+        n_later = levels.n_units[depth] - unit - 1
         rss = levels.rss[depth] - take_out(levels, depth, unit, scratch)
-        extra = levels.extra[depth] + starts[unit + 1] - starts[unit] - 1
+        extra = levels.extra[depth] + n_extra(levels, depth, unit)
         work -= 20 + n_later
         levels.n_visited[0] += 1
         if rss <= limits[depth + 1, min(extra, limits.shape[1] - 1)]:
@@ -62,6 +64,8 @@ def grow(
             if least_left < DOUBTFUL or rss < DOUBTFUL or is_last_level:
                 return HANDED_BACK
             descend(levels, depth, unit, n_wanted, scratch)
+            if track_precision(levels, depth, unit, scratch) < DOUBTFUL:
+                return HANDED_BACK
             depth = levels.depth[0] = depth + 1
             levels.cursor[depth], levels.rss[depth], levels.extra[depth] = -1, rss, extra
             work -= n_wanted * n_wanted
@@ -90,17 +94,18 @@ def _try_last_units(
     rss: float,
     extra: int,
 ) -> None:
+    """Record the hits that add one of the later units."""
     lengths, overlaps = later_units(levels, depth, scratch)
     need, n_promising = rss - limits[extra], 0
     for i in range(len(lengths)):  # No branch and no division, so that it vectorises.
         n_promising += lengths[i] * lengths[i] >= need * (1 - overlaps[i] - DOUBTFUL)
     if n_promising == 0 and need > 0:
         return
-    unit, starts = levels.cursor[depth], levels.starts[depth]
+    unit = levels.cursor[depth]
     for i in range(len(lengths)):
         if need <= 0 or lengths[i] * lengths[i] >= need * (1 - overlaps[i] - DOUBTFUL):
             other = unit + 1 + i
             gain, left = gain_after(levels, depth, unit, other, scratch)
-            with_other = extra + starts[other + 1] - starts[other] - 1
+            with_other = extra + n_extra(levels, depth, other)
             if left < DOUBTFUL or (with_other < len(limits) and rss - gain <= limits[with_other]):
                 _record_path(levels, depth, hits, other, rss - gain, with_other)

@@ -13,6 +13,8 @@ import numpy as np
 from ..._runtime.jit import inlined
 
 PAUSED, FINISHED, HANDED_BACK = range(3)
+_TINY = 1e-30
+"""Stands in for a vanished pivot, whose unit is then handed back or evaluated afresh."""
 
 
 class Levels(NamedTuple):
@@ -32,38 +34,47 @@ class Levels(NamedTuple):
     """The units of the box in the level's own subset."""
     extra: np.ndarray
     """How many more columns than units that subset has."""
-    bound: np.ndarray
-    """A number for each column that each tree keeps for its bound."""
-    length: np.ndarray
-    """How much of each column's squared length is left, which tells how many digits are."""
-    multipliers: np.ndarray
-    """With the next three, the level's `relaxation`."""
+    precision: np.ndarray
+    """A column is a combination v of the root's columns. This is 1 / v'v, or less."""
+    rho: np.ndarray
+    """For `prospects`: each unit's greatest correlation with another."""
+    inverse_d: np.ndarray
+    """With the next four, the level's `relaxation`."""
+    v: np.ndarray
     shares: np.ndarray
-    floor: np.ndarray
-    price: np.ndarray
+    base: np.ndarray
+    multiplier: np.ndarray
+    extra_multiplier: np.ndarray
+    """Like the next two, this is one number for the whole tree."""
     depth: np.ndarray
     n_visited: np.ndarray
 
     @classmethod
-    def allocate(cls, n_levels: int, n_units: int, n_columns: int) -> "Levels":
+    def allocate(cls, root: np.ndarray, n_levels: int, n_units: int) -> "Levels":
+        """Room for a tree of so many levels, of which the first has this Gram matrix."""
+        gram, n_columns = root[None], len(root)
+        if n_levels > 1:
+            gram = np.empty((n_levels, n_columns, n_columns))
+            gram[0] = root
         return cls._make(
             [
-                np.empty((n_levels, n_columns, n_columns)),
+                gram,
                 np.empty((n_levels, n_columns)),
                 *np.zeros((2, n_levels, n_units + 1), np.intp),
                 *np.zeros((2, n_levels), np.intp),
                 np.zeros(n_levels),
                 *np.zeros((2, n_levels), np.intp),
-                *np.ones((2, n_levels, n_columns)),
+                *np.ones((3, n_levels, n_columns)),
                 *np.zeros((2, n_levels, n_columns)),
                 *np.zeros((2, n_levels)),
+                np.zeros(1),
                 *np.zeros((2, 1), np.intp),
             ]
         )
 
 
 class Scratch(NamedTuple):
-    """The arrays that one step down the tree writes over."""
+    """Room for the step from one level to the next. Arrays are reused once they have been read."""
 
     with_y: np.ndarray
     """Each column's product with y, once a unit is taken out."""
@@ -72,6 +83,7 @@ class Scratch(NamedTuple):
     gains: np.ndarray
     order: np.ndarray
     source: np.ndarray
+    """For each column of a new level, its place in the level above."""
     taken: np.ndarray
     factors: np.ndarray
     """The rows of each unit's Cholesky factor, with the diagonal inverted."""
@@ -82,23 +94,30 @@ class Scratch(NamedTuple):
     """Between the units of the last level whose `rho` was found."""
 
     @classmethod
-    def allocate(cls, n_units: int, n_columns: int, widest: int) -> "Scratch":
+    def allocate(cls, n_columns: int, widest: int, n_correlated: int) -> "Scratch":
+        """Room for levels of so many columns, and for so many units' `correlations`."""
         with_y, overlap, gains, keys = np.empty((4, n_columns))
         order, source = np.empty(n_columns, np.intp), np.empty(n_columns, np.uintp)
         taken, factors = np.empty((widest, n_columns)), np.empty((n_columns, widest))
-        is_wanted, correlations = np.ones(n_columns, bool), np.empty((n_units, n_units))
+        is_wanted, correlations = np.ones(n_columns, bool), np.empty((n_correlated, n_correlated))
         return cls(
             with_y, overlap, gains, order, source, taken, factors, keys, is_wanted, correlations
         )
 
 
 class Hits(NamedTuple):
-    """The subsets that a walk has found below their thresholds."""
+    """Subsets that may enter the list of the best, as padded places in the box."""
 
     picks: np.ndarray
     rss: np.ndarray
     extra: np.ndarray
     n_found: np.ndarray
+
+
+@inlined
+def n_extra(levels: Levels, depth: int, unit: int) -> int:
+    """A unit's columns beyond its first."""
+    return levels.starts[depth, unit + 1] - levels.starts[depth, unit] - 1
 
 
 @inlined
@@ -123,7 +142,7 @@ def take_out(levels: Levels, depth: int, unit: int, scratch: Scratch) -> float:
 
 @inlined
 def own_gain(levels: Levels, depth: int, unit: int) -> float:
-    """By how much a unit lowers the residual sum of squares at this depth."""
+    """A unit's gain at its level."""
     gain = 0.0
     for column in range(levels.starts[depth, unit], levels.starts[depth, unit + 1]):
         gain += levels.with_y[depth, column] ** 2
@@ -134,9 +153,9 @@ def own_gain(levels: Levels, depth: int, unit: int) -> float:
 def gain_after(
     levels: Levels, depth: int, unit: int, other: int, scratch: Scratch
 ) -> tuple[float, float]:
-    """A later unit's gain after `take_out`, and the least that is left of any of its columns."""
+    """A later unit's gain after `take_out`, and the least precision left to its columns."""
     starts, gram, factors = levels.starts[depth], levels.gram[depth], scratch.factors
-    first, gain, least = starts[other], 0.0, 1.0
+    first, gain, least, small = starts[other], 0.0, 1.0, 1.0
     for a in range(starts[other + 1] - first):
         solved = scratch.with_y[first + a]
         for b in range(a + 1):
@@ -149,8 +168,9 @@ def gain_after(
                 factors[first + a, b] = entry * factors[first + b, b]
                 solved -= factors[first + a, b] * scratch.keys[b]
             else:
-                least = min(least, entry * levels.length[depth, first + a])
-                factors[first + a, a] = 1 / np.sqrt(max(entry, 1e-30))
+                least = min(least, entry * small * levels.precision[depth, first + a])
+                small *= abs(entry) if entry < 0.1 else 1.0  # Small pivots may compound.
+                factors[first + a, a] = 1 / np.sqrt(max(entry, _TINY))
         scratch.keys[a] = solved * factors[first + a, a]
         gain += scratch.keys[a] ** 2
     return gain, least
@@ -160,7 +180,7 @@ def gain_after(
 def rank_later(levels: Levels, depth: int, unit: int, scratch: Scratch) -> tuple[int, float]:
     """After `take_out`, put the wanted units in `scratch.order` and their gains in `scratch.gains`.
 
-    The greatest gain comes first. Returns their number, and the least that is left of any column.
+    The greatest gain comes first. Returns their number, and the least precision left to any column.
     """
     starts, n_units = levels.starts[depth], levels.n_units[depth]
     gains, order, count, least = scratch.gains, scratch.order, 0, 1.0
@@ -170,8 +190,8 @@ def rank_later(levels: Levels, depth: int, unit: int, scratch: Scratch) -> tuple
         column = starts[other]
         if starts[other + 1] == column + 1:
             left = 1 - scratch.overlap[column]
-            gain = scratch.with_y[column] ** 2 / max(left, 1e-30)
-            left *= levels.length[depth, column]
+            gain = scratch.with_y[column] ** 2 / max(left, _TINY)
+            left *= levels.precision[depth, column]
         else:
             gain, left = gain_after(levels, depth, unit, other, scratch)
         least = min(least, left)
@@ -201,11 +221,10 @@ def descend(levels: Levels, depth: int, unit: int, n_units: int, scratch: Scratc
         for column in range(starts[other], starts[other + 1]):
             source[n] = column
             if starts[other + 1] == starts[other] + 1:
-                scale[n] = 1 / np.sqrt(max(1 - scratch.overlap[column], 1e-30))
+                scale[n] = 1 / np.sqrt(max(1 - scratch.overlap[column], _TINY))
             else:
                 scale[n] = factors[column, column - starts[other]]
             levels.with_y[depth + 1, n] = scratch.with_y[column] * scale[n]
-            levels.length[depth + 1, n] = levels.length[depth, column] / scale[n] ** 2
             n += 1
     new_starts[n_units] = n
     gram, new, taken = levels.gram[depth], levels.gram[depth + 1], scratch.taken
@@ -223,6 +242,36 @@ def descend(levels: Levels, depth: int, unit: int, n_units: int, scratch: Scratc
                 row[b] -= share * taken[s, b] * scale[b]
     if n > n_units:
         _orthogonalise_blocks(levels, depth + 1, scratch)
+
+
+@inlined
+def track_precision(levels: Levels, depth: int, unit: int, scratch: Scratch) -> float:
+    """After `descend`, fill in the next level's `precision`, and return the least.
+
+    A column's v is its old one less multiples of others, so the triangle inequality bounds its
+    length. Pivots alone would miss the growth along a chain of modest correlations. The v of one
+    unit's columns are taken to be orthogonal, or the bound would grow with its width.
+    """
+    starts, new_starts = levels.starts[depth], levels.starts[depth + 1]
+    n, lengths = new_starts[levels.n_units[depth + 1]], levels.precision[depth + 1]
+    for a in range(n):
+        lengths[a] = 0.0
+    for s in range(starts[unit + 1] - starts[unit]):
+        square = 1 / levels.precision[depth, starts[unit] + s]
+        for a in range(n):
+            lengths[a] += scratch.taken[s, a] ** 2 * square
+    for other in range(levels.n_units[depth + 1]):
+        for a in range(new_starts[other], new_starts[other + 1]):
+            source, square = scratch.source[a], 0.0
+            for b in range(new_starts[other], a):
+                square += (scratch.factors[source, b - new_starts[other]] * lengths[b]) ** 2
+            own = 1 / np.sqrt(levels.precision[depth, source])
+            lengths[a] = (own + np.sqrt(lengths[a]) + np.sqrt(square)) * scratch.keys[a]
+    least = 1.0
+    for a in range(n):
+        lengths[a] = 1 / lengths[a] ** 2
+        least = min(least, lengths[a])
+    return least
 
 
 @inlined

@@ -1,8 +1,21 @@
-"""Bounds on the best that a few more units could gain, before their level is formed.
+"""Upper bounds on what a few more units could gain, before their level is formed.
 
-Take rho as a unit's greatest correlation with another, and q as what the unit just added took from
-it. By diagonal dominance, r units gain at most the sum of their own gains, each over 1 - (r - 1)
-rho - r q. That rules out the whole level, or at least its weak units.
+Let b hold some units' products with y, and G their inner products, once the unit just added has
+been taken out. Together they gain b'G^-1 b.
+
+**Any r units.** Let rho be a unit's greatest correlation with another, and q the squared length
+that it lost to the unit just added. The correlations are at least I - (r - 1) diag(rho), since the
+difference is diagonally dominant. The loss is at most r diag(q), by Cauchy and Schwarz. So
+
+    gain <= sum of |b_j|^2 / (1 - (r - 1) rho_j - r q_j),   if every divisor is positive.
+
+**Two units.** With l = 1 - q, and s = |correlation| + sqrt(q_i q_j) >= |G_ij|, the inverse of a
+2 x 2 matrix gives
+
+    gain <= (|b_i|^2 l_j + 2 s |b_i| |b_j| + |b_j|^2 l_i) / (l_i l_j - s^2).
+
+Both hold for units of several columns, with norms in place of absolute values. Each rules out the
+whole level, or at least its weak units.
 """
 
 import numpy as np
@@ -11,6 +24,8 @@ from ..._runtime.jit import inlined
 from .levels import Levels, Scratch, insert
 
 DOUBTFUL = 1e-5
+"""The least `precision` that the growing tree works with. Its inner products are then within about
+1e-10, so taking this off every divisor keeps the bounds true."""
 
 
 @inlined
@@ -39,7 +54,7 @@ def find_correlations(levels: Levels, depth: int, scratch: Scratch) -> None:
         total = 0.0
         for column in range(starts[unit], starts[unit + 1]):
             total += greatest[column]
-        levels.bound[depth, unit] = np.sqrt(total)
+        levels.rho[depth, unit] = np.sqrt(total)
 
 
 @inlined
@@ -79,7 +94,7 @@ def may_reach(
     if need_each == np.inf:
         return False
     lengths, overlaps = later_units(levels, depth, scratch)
-    rho, n_promising = levels.bound[depth, levels.cursor[depth] + 1 :], 0
+    rho, n_promising = levels.rho[depth, levels.cursor[depth] + 1 :], 0
     for i in range(len(lengths)):
         left = _least_left(rho[i], overlaps[i], room)
         n_promising += lengths[i] * lengths[i] >= need_each * left

@@ -1,9 +1,16 @@
 """The tree that drops units: branch and bound, for any size. It needs full rank.
 
-A level's units are sorted by their importance. Child i drops unit i and keeps those before it for
-good, so the big subtrees lack the important units, and are the first to be ruled out. A child meets
-three bounds, the cheapest first: its parent's relaxation, the fact that dropping d more units costs
-at least the d-th smallest single cost, and its own relaxation.
+It works in the dual basis, where taking a unit out drops it. A level's units are sorted by their
+importance. Child i drops unit i and keeps those before it for good, so the big subtrees lack the
+important units, and are the first to be ruled out.
+
+A child meets three lower bounds, the cheapest first: its parent's `relaxation`, the single costs,
+and its own relaxation. A model fits no better than any that contains it, so the second is
+
+    cost of dropping some units >= the greatest cost of dropping one of them alone.
+
+A limit falls by at least the `extra_multiplier` for each extra column. So each bound is on the sum
+of squares plus that charge for the later units that are kept.
 """
 
 import numpy as np
@@ -18,12 +25,17 @@ from .levels import (
     Scratch,
     descend,
     insert,
+    n_extra,
     own_gain,
     rank_later,
     record,
     take_out,
 )
-from .relaxation import child_floor, relax
+from .relaxation import child_bound, extra_cost, inherit, may_keep, relax
+
+_N_SWEEPS, _N_ROOT_SWEEPS = 2, 30
+_CAUTION = 0.9
+"""The limits flatten as units are added, so the multiplier is taken a little below their slope."""
 
 
 @in_place
@@ -36,6 +48,8 @@ def shrink(
     A child that is too deep for `levels` is handed back.
     """
     depth, most = levels.depth[0], len(limits) - 1
+    if levels.cursor[0] == levels.n_units[0]:
+        _relax_root(levels, scratch, limits[:, 0])
     while work > 0 and hits.n_found[0] < enough:
         unit = levels.cursor[depth] = levels.cursor[depth] - 1
         if unit < 0:
@@ -45,7 +59,7 @@ def shrink(
             continue
         starts, n_units = levels.starts[depth], levels.n_units[depth]
         size, n_later = levels.size[depth] - 1, n_units - unit - 1
-        extra = levels.extra[depth] - (starts[unit + 1] - starts[unit] - 1)
+        extra = levels.extra[depth] - n_extra(levels, depth, unit)
         kept_extra = extra - (starts[n_units] - starts[unit + 1] - n_later)
         work -= 20 + n_later
         if size - n_later > most or kept_extra >= limits.shape[1]:
@@ -55,57 +69,80 @@ def shrink(
         if size <= most and extra < limits.shape[1] and rss <= limits[size, extra]:
             _record_child(levels, depth, hits, rss, extra)
         reachable = limits[size - n_later : min(size, most + 1), kept_extra]
-        floor, price = child_floor(levels, depth, unit), levels.price[depth]
-        if not _is_within(rss, floor, price, reachable):
+        bound, multiplier = child_bound(levels, depth, unit), levels.multiplier[depth]
+        if not _is_within(rss, bound, multiplier, reachable):
             continue
         take_out(levels, depth, unit, scratch)
         rank_later(levels, depth, unit, scratch)
-        kept = _most_promising(rss, floor, price, scratch.gains, reachable)
+        _charge_extras(levels, depth, n_later, scratch)
+        kept = _most_promising(rss, bound, multiplier, scratch.gains, reachable)
         if kept < 0:
             continue
         if depth + 1 == len(levels.rss):
             return HANDED_BACK
-        price = _price(reachable, kept, levels.shares[depth, unit + 1 + kept])
+        multiplier = _multiplier(reachable, kept, levels.shares[depth, unit + 1 + kept])
         for count in range(n_later):
             other = scratch.order[count]
-            insert(scratch.gains, scratch.order, count, levels.shares[depth, other], other)
+            worth = levels.shares[depth, other] - extra_cost(levels, depth, other)
+            insert(scratch.gains, scratch.order, count, worth, other)
         descend(levels, depth, unit, n_later, scratch)
         work -= n_later * n_later
-        if relax(levels, depth + 1, scratch, reachable, rss, price):
+        levels.rss[depth + 1] = rss
+        inherit(levels, depth + 1, scratch)
+        relax(levels, depth + 1, scratch, multiplier, _N_SWEEPS)
+        if may_keep(levels, depth + 1, scratch, reachable):
             depth = levels.depth[0] = depth + 1
-            levels.cursor[depth], levels.rss[depth] = n_later, rss
-            levels.size[depth], levels.extra[depth] = size, extra
+            levels.cursor[depth], levels.size[depth], levels.extra[depth] = n_later, size, extra
     return PAUSED
 
 
 @inlined
-def _is_within(rss: float, floor: float, price: float, limits: np.ndarray) -> bool:
+def _relax_root(levels: Levels, scratch: Scratch, limits: np.ndarray) -> None:
+    kept = min(len(limits) - 1, levels.n_units[0] // 2)
+    multiplier = _multiplier(limits, kept, own_gain(levels, 0, kept))
+    relax(levels, 0, scratch, multiplier, _N_ROOT_SWEEPS)
+
+
+@inlined
+def _is_within(rss: float, bound: float, multiplier: float, limits: np.ndarray) -> bool:
     """Whether keeping only r of the later units might stay within `limits[r]`, for any r."""
     for r in range(len(limits)):  # noqa: SIM110 (Numba cannot compile a generator here.)
-        if max(rss, floor - r * price) <= limits[r]:
+        if max(rss, bound - r * multiplier) <= limits[r]:
             return True
     return False
 
 
 @inlined
+def _charge_extras(levels: Levels, depth: int, n_later: int, scratch: Scratch) -> None:
+    """After `rank_later`, make `gains[r]` the least that keeping r units costs, with their charge.
+
+    The dearest unit to be dropped is among the first r + 1, and all those before it are kept.
+    """
+    least, charge = np.inf, 0.0
+    for r in range(n_later):
+        least = scratch.gains[r] = min(least, scratch.gains[r] + charge)
+        charge += extra_cost(levels, depth, scratch.order[r])
+
+
+@inlined
 def _most_promising(
-    rss: float, floor: float, price: float, costs: np.ndarray, limits: np.ndarray
+    rss: float, bound: float, multiplier: float, costs: np.ndarray, limits: np.ndarray
 ) -> int:
     """The r that is furthest within its limit, or -1 if none is."""
     kept, widest = -1, 0.0
     for r in range(len(limits)):
-        gap = limits[r] - max(rss + costs[r], floor - r * price)
+        gap = limits[r] - max(rss + costs[r], bound - r * multiplier)
         if gap >= widest:
             kept, widest = r, gap
     return kept
 
 
 @inlined
-def _price(limits: np.ndarray, kept: int, share: float) -> float:
+def _multiplier(limits: np.ndarray, kept: int, share: float) -> float:
     """What one more unit must save, near this many. With one size allowed, the last one's share."""
     for r in (kept, kept - 1):
         if 0 <= r < len(limits) - 1 and limits[r + 1] > 0 and 0 < limits[r] < np.inf:
-            return 0.9 * max(limits[r] - limits[r + 1], 0.0)
+            return _CAUTION * max(limits[r] - limits[r + 1], 0.0)
     return share
 
 

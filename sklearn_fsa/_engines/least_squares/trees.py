@@ -1,182 +1,115 @@
 """Exact search of a box by one of the compiled least-squares trees."""
 
+import time
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from ..._data.subsets import Box, pack, ranges, sizes_of
-from ..._objectives.base import Note
+from ..._data.subsets import Box, ranges
+from ..._numerics.factorisations import invert_lower
+from ..._numerics.rounding import LEAST_RANK_TOLERANCE, gram_error
 from ..._runtime.limits import check_memory
 from ..brancher import Incumbents, Node, Pending, Walk
 from . import growing, shrinking
 from .engine import LeastSquaresEngine
 from .levels import FINISHED, HANDED_BACK, Hits, Levels, Scratch
-from .reduce import Reduced
+from .prospects import DOUBTFUL
+from .tree_limits import Root, TreeLimits
 
 _WORK = 5_000_000
 """About how many matrix entries a tree visits in one step."""
-_MEMORY = 1 << 24
+_MEMORY, _MEMORY_OF_TWO = 1 << 24, 1 << 27
+"""The entries in all of a tree's levels. Its second level is worth more than the others."""
 _MOST_HITS = 1 << 16
 """The subsets that a tree collects before it offers them."""
-_SINGULAR = 1e-9
-
-
-def open_node(engine: LeastSquaresEngine, node: Node, top: Incumbents) -> Pending:
-    """Deal with the box's smallest subset, and choose how to search the others."""
-    box, space, smallest = node.box, top.space, pack([tuple(sorted(node.box.forced))])
-    scores = engine.evaluate(smallest)
-    top.record(smallest, scores)
-    if scores["note"][0] == Note.REDUNDANT:
-        return []
-    reduced = Reduced.of(engine.whole, engine.design, box)
-    top.saw_redundant |= len(reduced.box.free) < len(box.free)
-    room = space.room(reduced.box)
-    if not room or room[-1] == 0:
-        return []
-    if engine.grows_better(space, reduced.box):
-        return [_Growing(engine, reduced, top, node.lower_bound)]
-    if reduced.closest_fit > _limits(engine, reduced, top).max() + 1e-12:
-        return []
-    least = engine.misfit_of_shares(np.array(reduced.closest_fit * reduced.share))
-    lower_bound = max(node.lower_bound, engine.least_loss(float(least), space, box))
-    if reduced.smallest_eigenvalue > _SINGULAR:
-        return [_Shrinking(engine, reduced, top, lower_bound)]
-    # With a dependent unit dropped, or forced and regressed out, the rest is nearer to full rank.
-    free, first = reduced.box.free, reduced.most_dependent()
-    reordered = Box(box.forced, np.append(free[first], np.delete(free, first)))
-    return [*Node(reordered, lower_bound).split(space)]
-
-
-def _limits(engine: LeastSquaresEngine, reduced: Reduced, top: Incumbents) -> np.ndarray:
-    """The largest residual sum of squares that can enter, by free units and their extra columns."""
-    space, n_forced = top.space, len(reduced.box.forced)
-    n_free = np.arange(space.room(reduced.box)[-1] + 1)[:, None]
-    most_extra = np.sort(reduced.widths - 1)[::-1][: len(n_free) - 1].sum()
-    columns = n_free + np.arange(most_extra + 1)
-    sizes = n_forced + n_free
-    shares = engine.max_share(top.cutoffs[sizes], sizes, reduced.rank + columns)
-    width = space.widths[list(reduced.box.forced)].sum() + columns
-    return np.where(space.admits(sizes, width), shares / reduced.share, -np.inf)
+_N_PROBES = 16
+_N_SCALINGS = 20
 
 
 class _Tree(Walk[LeastSquaresEngine]):
     """Drives a compiled tree, and offers its hits."""
 
-    lower_bound: float
-    slack = 0.0
-    """The relative error that the tree's sums of squares may have."""
-    margin = 0.0
-    """Their absolute error."""
-    doubtful = 0.0
-    """Below this, a sum of squares may have no correct digit, so its subset is always a hit."""
-    is_accurate = False
+    kernel: Callable[..., int]
 
     def __init__(
-        self,
-        engine: LeastSquaresEngine,
-        reduced: Reduced,
-        top: Incumbents,
-        vectors: np.ndarray,
-        y: np.ndarray,
-        n_levels: int,
+        self, root: Root, limits: TreeLimits, top: Incumbents, lower_bound: float, n_levels: int
     ) -> None:
-        self.engine, self.reduced = engine, reduced
-        self.most = top.space.room(reduced.box)[-1]
-        n_units, n = len(reduced.widths), len(vectors)
-        n_levels = max(1, min(n_levels, max(2, _MEMORY // n**2)))
-        check_memory(
-            n_levels * n**2,
-            f"An exact search of {n:,} columns",
-            "Use FeasibleSolutionSelector, or fewer columns.",
-        )
-        self.levels = Levels.allocate(n_levels, n_units, n)
-        self.scratch = Scratch.allocate(n_units, n, reduced.widths.max())
+        self.limits, self.lower_bound = limits, lower_bound
+        n_units, n = len(root.units), len(root.gram)
+        n_levels = min(n_levels, max(_MEMORY // n**2, 1 + (2 * n**2 <= _MEMORY_OF_TWO)))
+        self.levels = levels = Levels.allocate(root.gram, n_levels, n_units)
+        levels.with_y[0], levels.n_units[0] = root.with_y, n_units
+        levels.units[0, :-1], levels.starts[0, 1:] = root.units, np.cumsum(root.widths)
         self.enough = min(max(8, top.n_best // 2), _MOST_HITS)
         capacity = self.enough + n_units + 1
         self.hits = Hits(
-            np.empty((capacity, self.most), np.intp),
+            np.empty((capacity, limits.most), np.intp),
             np.empty(capacity),
             np.empty(capacity, np.intp),
             np.zeros(1, np.intp),
         )
-        self._fill_root(vectors, y)
-        self._cutoffs: Any = None
-
-    def _fill_root(self, vectors: np.ndarray, y: np.ndarray) -> None:
-        levels, widths, with_y = self.levels, self.reduced.widths, vectors @ y
-        starts = np.cumsum(widths) - widths
-        order = np.argsort(-np.add.reduceat(with_y**2, starts))
-        columns = ranges(starts[order], widths[order])
-        vectors = vectors[columns]
-        np.matmul(vectors, vectors.T, out=levels.gram[0])
-        levels.with_y[0], levels.n_units[0] = with_y[columns], len(order)
-        levels.units[0, :-1], levels.starts[0, 1:] = order, np.cumsum(widths[order])
+        self.scratch: Scratch
+        self._cutoffs: np.ndarray | None = None
 
     @abstractmethod
-    def _advance(self, *arguments: Any) -> int: ...
-
-    @abstractmethod
-    def _pending(self, depth: int) -> list[Box]:
+    def _pending(self, depth: int) -> list[Node]:
         """The subsets that a level has still to come to."""
 
     @abstractmethod
     def _child(self, depth: int, unit: int) -> Box: ...
 
-    def step(self, engine: LeastSquaresEngine, top: Incumbents) -> Pending:
+    def _advance(self, top: Incumbents, work: int) -> int:
         if top.cutoffs is not self._cutoffs:
-            self._cutoffs = top.cutoffs
-            limits = _limits(self.engine, self.reduced, top) * (1 + self.slack) + self.margin
-            self._limits = np.where(limits < 0, limits, np.maximum(limits, self.doubtful))
-        hits = self.hits
-        hits.n_found[0] = 0
-        status = self._advance(self.levels, self.scratch, hits, self._limits, self.enough, _WORK)
+            self._cutoffs, self._table = top.cutoffs, self.limits.table(top)
+            self._take_limits()
+        self.hits.n_found[0] = self.levels.n_visited[0] = 0
+        return self.kernel(self.levels, self.scratch, self.hits, self._table, self.enough, work)
+
+    def _take_limits(self) -> None:
+        """Prepare for a new table of limits."""
+
+    def step(self, engine: LeastSquaresEngine, top: Incumbents) -> Pending:
+        status, hits = self._advance(top, _WORK), self.hits
         top.n_evaluations += int(self.levels.n_visited[0])
-        self.levels.n_visited[0] = 0
         if count := hits.n_found[0]:
-            self._offer(top, hits.picks[:count], hits.rss[:count], hits.extra[:count])
+            self.limits.offer(top, hits.picks[:count], hits.rss[:count], hits.extra[:count])
         if status == HANDED_BACK:
             depth = self.levels.depth[0]
             return [self, Node(self._child(depth, self.levels.cursor[depth]), self.lower_bound)]
         return [] if status == FINISHED else [self]
 
-    def _offer(
-        self, top: Incumbents, picks: np.ndarray, rss: np.ndarray, extra: np.ndarray
-    ) -> None:
-        engine, reduced = self.engine, self.reduced
-        members = reduced.box.completed(picks)
-        if self.is_accurate:
-            sizes = sizes_of(members)
-            ranks = reduced.rank + sizes - len(reduced.box.forced) + extra
-            scores = engine.scores_of_shares(rss * reduced.share, sizes, ranks)
-        else:
-            scores = engine.evaluate(members)
-        top.record(members, scores)
-
     def nodes(self) -> list[Node]:
-        depths = range(self.levels.depth[0] + 1)
-        return [Node(box, self.lower_bound) for depth in depths for box in self._pending(depth)]
+        return [node for depth in range(self.levels.depth[0] + 1) for node in self._pending(depth)]
 
     def _box(self, forced: list[int], free: np.ndarray) -> Box:
-        box = self.reduced.box
+        box = self.limits.reduced.box
         return Box((*box.forced, *box.free[forced].tolist()), box.free[free])
 
 
-class _Growing(_Tree):
-    """The tree that starts from no unit and adds one at each level."""
+class GrowingTree(_Tree):
+    """The walk of `growing`."""
 
-    margin, doubtful = 1e-9, 1e-6
+    kernel = staticmethod(growing.grow)
 
-    def __init__(
-        self, engine: LeastSquaresEngine, reduced: Reduced, top: Incumbents, lower_bound: float
-    ) -> None:
-        self.lower_bound = lower_bound
-        n_levels = top.space.room(reduced.box)[-1] - 1
-        super().__init__(engine, reduced, top, reduced.vectors, reduced.y, n_levels)
+    def __init__(self, limits: TreeLimits, top: Incumbents, lower_bound: float) -> None:
+        reduced, squared_norm = limits.reduced, 4 * limits.most / DOUBTFUL
+        limits = replace(
+            limits,
+            length_error=reduced.residual_error(squared_norm**0.5),
+            absolute_error=gram_error(reduced.vectors.shape[1]) * squared_norm,
+        )
+        subject = f"An exact search of {len(reduced.vectors):,} columns"
+        remedy = "Use FeasibleSolutionSelector, or fewer columns."
+        check_memory(len(reduced.vectors) ** 2 * min(limits.most - 1, 2), subject, remedy)
+        root = Root.of(reduced.vectors, reduced.y, reduced.widths)
+        super().__init__(root, limits, top, lower_bound, max(limits.most - 1, 1))
+        n, n_units = len(root.gram), len(root.units)
+        del root
+        self.scratch = Scratch.allocate(n, reduced.widths.max(), n_units * (limits.most > 2))
         self.levels.rss[0], self.levels.cursor[0] = reduced.y @ reduced.y, -1
-
-    def _advance(self, *arguments: Any) -> int:
-        return growing.grow(*arguments)
 
     def _after(self, depth: int, n_forced: int, unit: int) -> Box:
         units, cursor = self.levels.units, self.levels.cursor
@@ -186,49 +119,138 @@ class _Growing(_Tree):
     def _child(self, depth: int, unit: int) -> Box:
         return self._after(depth, depth + 1, unit)
 
-    def _pending(self, depth: int) -> list[Box]:
-        return [self._after(depth, depth, self.levels.cursor[depth])]
+    def _pending(self, depth: int) -> list[Node]:
+        cursor = self.levels.cursor
+        bound = self.limits.box_bound(self._least_rss[cursor[0] + (depth == 0)])
+        return [Node(self._after(depth, depth, cursor[depth]), max(bound, self.lower_bound))]
+
+    @cached_property
+    def _least_rss(self) -> np.ndarray:
+        """For each of the root's units, a lower bound on the fit of it and all later ones."""
+        reduced, units = self.limits.reduced, self.levels.units[0, :-1]
+        starts, length = np.cumsum(reduced.widths) - reduced.widths, len(reduced.y)
+        columns = ranges(starts[units], reduced.widths[units])[::-1][: length - 1]
+        lower = np.linalg.qr(np.vstack([reduced.vectors[columns], reduced.y]).T, mode="r").T
+        lengths = np.sqrt(np.cumsum(lower[-1, ::-1] ** 2)[::-1])
+        diagonal = np.einsum("ii->i", lower)
+        diagonal[np.abs(diagonal) < LEAST_RANK_TOLERANCE] = LEAST_RANK_TOLERANCE
+        with np.errstate(all="ignore"):
+            inflations = np.cumsum(np.append(0, (invert_lower(lower[:-1, :-1]) ** 2).sum(axis=1)))
+        lengths -= reduced.residual_error(np.fmin(inflations**0.5, 1 / LEAST_RANK_TOLERANCE))
+        n_later = len(reduced.vectors) - self.levels.starts[0]
+        return np.append(np.maximum(lengths, 0), 0)[np.minimum(n_later, len(lengths))] ** 2
+
+    def least_seconds(self, top: Incumbents) -> float:
+        """Knuth's estimate: follow random children, and time the last level that they reach.
+
+        Most of a tree's work lies under few of its children, so this is more often low than high.
+        """
+        levels, generator, total = self.levels, np.random.default_rng(0), 0.0
+        if levels.cursor[0] >= 0:
+            return 0.0
+        self._advance(top, 0)
+        for _ in range(_N_PROBES):
+            levels.depth[0], n_alike = 0, 1.0
+            for depth in range(len(levels.rss) - 1):
+                levels.cursor[depth] = max(generator.integers(n := levels.n_units[depth]), 1) - 1
+                self._advance(top, 1)
+                if levels.depth[0] <= depth or not levels.n_units[depth + 1]:
+                    levels.depth[0] = depth
+                    break
+                n_alike *= n
+            total += n_alike * self._time_level(top) if levels.depth[0] else 0.0
+        levels.depth[0], levels.cursor[0] = 0, -1
+        return total / _N_PROBES
+
+    def _time_level(self, top: Incumbents) -> float:
+        """The least seconds that the present level takes."""
+        levels, depth, started = self.levels, self.levels.depth[0], time.thread_time()
+        self._advance(top, 0)
+        overhead, started = time.thread_time() - started, time.thread_time()
+        levels.cursor[:depth], levels.cursor[depth] = levels.n_units[:depth] - 1, -1
+        self._advance(top, _WORK)
+        return max(time.thread_time() - started - overhead, 0.0)
 
 
-class _Shrinking(_Tree):
-    """The tree that starts from every unit and drops one at each level."""
+class ShrinkingTree(_Tree):
+    """The walk of `shrinking`."""
 
-    def __init__(
-        self, engine: LeastSquaresEngine, reduced: Reduced, top: Incumbents, lower_bound: float
-    ) -> None:
-        self.lower_bound = lower_bound
-        n_units = len(reduced.widths)
-        super().__init__(engine, reduced, top, *reduced.dual(), n_units)
-        levels = self.levels
-        levels.rss[0], levels.cursor[0] = reduced.closest_fit, n_units
-        levels.size[0], levels.extra[0] = n_units, len(reduced.vectors) - n_units
-        levels.bound[0] = 1 / (np.linalg.eigvalsh(levels.gram[0])[-1] * (1 + 1e-6))
-        self.slack = 1e-13 / reduced.smallest_eigenvalue
-        self.margin = (
-            1e-28 / reduced.smallest_eigenvalue**2
-            + 1e-14 * (reduced.closest_fit / reduced.smallest_eigenvalue) ** 0.5
-        )
-        self.doubtful = 1e-27 / (reduced.smallest_eigenvalue * reduced.shortest**2 * reduced.share)
-        error = self.margin + self.doubtful
-        is_precise = self.slack + error / max(reduced.closest_fit, 1e-300) < 2e-11
-        self.is_accurate = (
-            is_precise
-            and reduced.is_whole
-            and engine.whole.is_full_rank
-            and engine.problem.bounds is None
-        )
-        if n_units <= self.most:
-            self._offer(top, np.arange(n_units)[None], levels.rss[:1], levels.extra[:1])
+    kernel = staticmethod(shrinking.shrink)
 
-    def _advance(self, *arguments: Any) -> int:
-        return shrinking.shrink(*arguments)
+    def __init__(self, root: Root, limits: TreeLimits, top: Incumbents, lower_bound: float) -> None:
+        n_units, n = len(root.units), len(root.gram)
+        super().__init__(root, limits, top, lower_bound, n_units)
+        levels, self.scratch = self.levels, Scratch.allocate(n, root.widths.max(), 0)
+        levels.rss[0], levels.cursor[0] = limits.reduced.full_fit[0], n_units
+        levels.size[0], levels.extra[0] = n_units, n - n_units
+        levels.inverse_d[0] = 1 / dominating_diagonal(root.gram, root.widths)
+        self._known: dict[int, tuple[bytes, list[Node]]] = {}
+        if n_units <= limits.most:
+            limits.offer(top, np.arange(n_units)[None], levels.rss[:1], levels.extra[:1])
+
+    def _take_limits(self) -> None:
+        self.levels.extra_multiplier[0] = self.limits.extra_multiplier(self._table)
+
+    def _kept(self, depth: int) -> list[int]:
+        units, cursor = self.levels.units, self.levels.cursor
+        return [place for level in range(depth) for place in units[level, : cursor[level]]]
 
     def _child(self, depth: int, unit: int) -> Box:
-        units, cursor = self.levels.units, self.levels.cursor
-        kept = [place for level in range(depth) for place in units[level, : cursor[level]]]
-        return self._box(
-            [*kept, *units[depth, :unit]], units[depth, unit + 1 : self.levels.n_units[depth]]
-        )
+        units = self.levels.units[depth, : self.levels.n_units[depth]]
+        return self._box([*self._kept(depth), *units[:unit]], units[unit + 1 :])
 
-    def _pending(self, depth: int) -> list[Box]:
-        return [self._child(depth, unit) for unit in range(self.levels.cursor[depth])]
+    def _pending(self, depth: int) -> list[Node]:
+        """A level keeps its nodes until the path to it changes."""
+        cursor, (path, nodes) = self.levels.cursor, self._known.get(depth, (None, []))
+        if path != cursor[:depth].tobytes():
+            bounds = np.maximum(self._child_bounds(depth), self.lower_bound).tolist()
+            nodes = [Node(self._child(depth, unit), bound) for unit, bound in enumerate(bounds)]
+            self._known[depth] = cursor[:depth].tobytes(), nodes
+        return nodes[: cursor[depth]]
+
+    def _child_bounds(self, depth: int) -> np.ndarray:
+        """The least loss under each child that is still to come, by the level's relaxation.
+
+        The best case keeps the later units of greatest share, or the columns. Both are bounds.
+        """
+        levels, n_units = self.levels, self.levels.n_units[depth]
+        starts, shares = levels.starts[depth, : n_units + 1], levels.shares[depth, :n_units]
+        children, widths = np.arange(levels.cursor[depth])[:, None], np.diff(starts)
+        if not len(children):
+            return np.empty(0)
+        gains = np.add.reduceat(levels.with_y[depth, : starts[-1]] ** 2, starts[:-1])
+        n_kept = levels.size[depth] - n_units + children
+        n_columns = levels.size[depth] + levels.extra[depth] - starts[-1] + starts[children]
+
+        def best_cases(owners: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            order = np.argsort(shares)
+            is_later = np.pad(owners[order] > children, [(0, 0), (1, 0)])
+            dropped = np.cumsum(np.append(0, shares[order]) * is_later, axis=1)
+            relaxed = levels.base[depth] + levels.shares[depth, children] + dropped
+            counts = is_later.sum(axis=1, keepdims=True) - is_later.cumsum(axis=1)
+            return np.maximum(relaxed, levels.rss[depth] + gains[children]), counts
+
+        rss, counts = best_cases(np.arange(n_units), shares)
+        bounds = self.limits.least_loss(rss, n_kept + counts, n_columns + counts).min(axis=1)
+        if starts[-1] == n_units:
+            return bounds
+        rss, counts = best_cases(
+            np.arange(n_units).repeat(widths), (shares / widths).repeat(widths)
+        )
+        return np.maximum(bounds, self.limits.least_of_any_size(rss, n_columns + counts))
+
+
+def dominating_diagonal(gram: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """A small diagonal D, constant within each unit, for which D - `gram` is positive definite.
+
+    The one of least trace solves the dual of the max-cut relaxation. A few power steps on that
+    give its shape, and an eigenvalue then makes it safe.
+    """
+    starts, rank = np.cumsum(widths) - widths, int(np.sqrt(2 * len(gram))) + 1
+    vectors, diagonal = np.random.default_rng(0).normal(size=(len(gram), rank)), np.ones(len(gram))
+    for _ in range(_N_SCALINGS):
+        vectors = gram @ vectors
+        diagonal = np.sqrt(np.add.reduceat(np.vecdot(vectors, vectors), starts)).repeat(widths)
+        vectors /= diagonal[:, None]
+    greatest = np.linalg.eigvalsh(gram / np.sqrt(np.outer(diagonal, diagonal)))[-1]
+    return diagonal * greatest * (1 + DOUBTFUL)
