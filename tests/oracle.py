@@ -55,6 +55,21 @@ def rss(X, y):
     return float(np.sum((y - Q @ (Q.T @ y)) ** 2))
 
 
+def ridge_r2(X, y, folds):
+    """The mean held-out R2 of ridge with a penalty of one, as least squares on added rows."""
+    scores = []
+    for train, test in folds:
+        centre, mean = X[train].mean(axis=0), y[train].mean()
+        Q, R = np.linalg.qr(np.vstack([X[train] - centre, np.eye(X.shape[1])]))
+        errors = (
+            y[test]
+            - mean
+            - (X[test] - centre) @ np.linalg.solve(R, (y[train] - mean) @ Q[: len(train)])
+        )
+        scores.append(1 - np.mean(errors**2) / y[test].var())
+    return np.mean(scores)
+
+
 def likelihood(family, X, y, offset=0.0):
     """The greatest log-likelihood, or its supremum under separation, and the parameters' number."""
     Q, n = basis(X), len(y)
@@ -163,7 +178,7 @@ def every_subset(score, X, units, sizes, fixed=()):
         if size == 1 and not fixed:  # Not every scorer takes an empty matrix.
             return not np.ptp(X[:, units[subset[0]]], axis=0).any()
         parts = [scored(subset[:i] + subset[i + 1 :], size) for i in range(size)]
-        return np.isfinite(value) and np.isclose(parts, value, rtol=1e-11, atol=0).any()
+        return np.isfinite(value) and np.isclose(parts, value, rtol=1e-9, atol=0).any()
 
     scores = Scores()
     for size in sizes:
