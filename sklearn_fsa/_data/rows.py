@@ -11,6 +11,11 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from .table import listing
 
+COUNTS_ADVICE = (
+    "Give counts of successes and failures as two columns of y to a binomial sm.GLM or "
+    "GAMLSSRegressor('BI'), or as a row for each outcome with its count as sample_weight."
+)
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -73,7 +78,12 @@ class Rows:
         if n_missing := np.count_nonzero(~self.has_target()):
             raise ValueError(f"Input y contains NaN in {n_missing} rows. Drop those rows.")
         if classes:
-            check_classification_targets(self.y)
+            y = self.y
+            if y.dtype.kind == "f" and (y % 1).any() and y.min() >= 0 and y.max() <= 1:
+                raise ValueError(
+                    f"Unknown label type: y is continuous, like shares. {COUNTS_ADVICE}"
+                )
+            check_classification_targets(y)
             if len(labels := np.unique(self.y)) < 2:
                 raise ValueError(
                     f"y has only 1 class, {listing(labels)}. A classifier needs at least two."
@@ -133,12 +143,22 @@ def _read_target(estimator: Any, n_rows: int, y: Any) -> np.ndarray:
         target = np.asarray(y, dtype=object)  # Otherwise NaN would become the label "nan".
     if target.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
+    if target.dtype.names and tags.estimator_type == "regressor":
+        target = _survival_columns(target)
     if target.ndim != 2 or target.shape[1] == 1:
         target = column_or_1d(target, warn=True)
     target = _as_numbers(target) if tags.estimator_type == "regressor" else _as_labels(target)
     if target.dtype.kind == "f" and np.isinf(target).any():
         raise ValueError("Input y contains infinity. Drop those rows, or replace the values.")
     return _one_per_row("y", target, n_rows)
+
+
+def _survival_columns(records: np.ndarray) -> np.ndarray:
+    """scikit-survival's records have the event first, and a survival y has it last."""
+    fields = sorted(
+        (records[name] for name in records.dtype.names or ()), key=lambda each: each.dtype == bool
+    )
+    return np.column_stack(fields)
 
 
 def _as_labels(target: np.ndarray) -> np.ndarray:

@@ -10,7 +10,9 @@ from .._problem.problem import Problem
 from .base import Engine
 from .bhattacharyya import BhattacharyyaEngine
 from .brancher import Brancher
+from .cox.engine import CoxEngine, CoxFoldEngine
 from .deviance_walk import DevianceBrancher
+from .dispersion.engine import DispersionEngine, DispersionFoldEngine
 from .forest.engine import ForestEngine, OutOfBagEngine
 from .gamlss.engine import GAMLSSEngine
 from .gamlss.folds import GAMLSSFoldEngine
@@ -24,6 +26,7 @@ from .least_squares.engine import LeastSquaresEngine
 from .least_squares.folds import LeastSquaresFoldEngine
 from .least_squares.screen import CriterionScreen, FoldScreen
 from .least_squares.solver import LeastSquaresSolver
+from .likelihood.screen import SupersetScreen
 from .linear.solver import LinearSolver
 from .refit.criteria import RefitEngine
 from .refit.folds import RefitFoldEngine
@@ -44,6 +47,8 @@ UNDER_CRITERIA = [
     Option(BhattacharyyaEngine),
     Option(LeastSquaresEngine, CriterionScreen, TreeBrancher),
     Option(GLMEngine, GLMScreen, DevianceBrancher),
+    Option(CoxEngine, SupersetScreen, DevianceBrancher),
+    Option(DispersionEngine, brancher=DevianceBrancher),
     Option(GAMLSSEngine),
     Option(RefitEngine, brancher=DevianceBrancher),
 ]
@@ -51,6 +56,8 @@ UNDER_CROSS_VALIDATION = [
     Option(ExpandedEngine),
     Option(LeastSquaresFoldEngine, FoldScreen),
     Option(GLMFoldEngine),
+    Option(CoxFoldEngine),
+    Option(DispersionFoldEngine),
     Option(GAMLSSFoldEngine),
     Option(ForestEngine),
     Option(OutOfBagEngine),

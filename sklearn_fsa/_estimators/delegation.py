@@ -5,14 +5,17 @@ from copy import deepcopy
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 
 from .._data.table import Table
 from .._models.fitting import call_model, requesting_rows
+from .._models.linear import steps_of
 from .columns import ColumnSelector, framed_like
 from .final import FittedModel
 
@@ -22,7 +25,9 @@ _SHAPING = ("min_nonmissing", "interactions", "scope")
 def _model_has(method: str) -> Callable[["PredictingSelector"], bool]:
     def has(selector: "PredictingSelector") -> bool:
         is_fitted = hasattr(selector, "model_")
-        return hasattr(selector.model_.predictor if is_fitted else selector.estimator, method)
+        model = selector.model_.predictor if is_fitted else selector.estimator
+        # A pipeline passes on only the methods that scikit-learn knows.
+        return hasattr(model if hasattr(Pipeline, method) else steps_of(model)[-1], method)
 
     return has
 
@@ -91,10 +96,29 @@ class PredictingSelector(ColumnSelector):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
+        **params: Any,
     ) -> float:
-        """Return the best model's own score, whatever the `scoring`."""
+        """Return the best model's own score, whatever the `scoring`.
+
+        `params` go to its `score`, as a Cox model's `strata` and `entry` do.
+        """
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self._call("score", X, offset, y, **weights)
+        return self._call("score", X, offset, y, **weights, **params)
+
+    @available_if(_model_has("predict_survival_function"))
+    def predict_survival_function(
+        self,
+        X: Table,
+        times: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> pd.DataFrame:
+        """Predict a Cox model's survival curves, with a row for each of X and a column per time.
+
+        `times` default to those of the training events. `offset` and `strata` are needed if the
+        fit had them.
+        """
+        return self._call("predict_survival_function", X, offset, times=times, strata=strata)
 
     @property
     def classes_(self) -> np.ndarray:

@@ -151,6 +151,22 @@ class Binomial(GLMFamily):
         return mean - y, mean * (1 - mean)
 
 
+def check_binomial_counts(y: np.ndarray) -> None:
+    """Raise unless the two columns of y can be successes and failures."""
+    if y.dtype.kind not in "biuf" or y.min() < 0 or (y % 1).any():
+        raise ValueError(
+            "The two columns of a binomial y are the successes and the failures, so they must be "
+            "whole numbers, zero or more."
+        )
+    if not y.any(axis=0).all():
+        raise ValueError("y has only 1 class: it needs both a success and a failure.")
+
+
+def log_binomial_coefficients(y: np.ndarray) -> np.ndarray:
+    """The log of the number of orders in which each row's successes and failures can come."""
+    return gammaln(y.sum(axis=1) + 1.0) - gammaln(y + 1.0).sum(axis=1)
+
+
 class LogLinkFamily(GLMFamily):
     """A family whose linear predictor is the log of its mean."""
 

@@ -21,6 +21,7 @@ from .._data.table import Table, take_rows
 from .._runtime import limits
 from .likelihood_model import LikelihoodModel
 from .linear import recognise, steps_of
+from .survival import FOLLOW_UP
 
 ROW_ARGUMENTS = ("sample_weight", "groups", "offset")
 
@@ -80,7 +81,9 @@ def requesting_rows(estimator: BaseEstimator) -> BaseEstimator:
     for part in parts_of(estimator):
         if hasattr(part, "set_fit_request"):
             asked = part._get_metadata_request().fit.requests
-            unset = [name for name in ROW_ARGUMENTS if asked.get(name, False) is None]
+            unset = [
+                name for name in (*ROW_ARGUMENTS, *FOLLOW_UP) if asked.get(name, False) is None
+            ]
             part.set_fit_request(**{name: accepts(part, name) for name in unset})
     return estimator
 
@@ -96,13 +99,17 @@ class EstimatorFitter:
             rows = rows[self._repeats]
         given = {name: getattr(rows, name) for name in ROW_ARGUMENTS}
         given = {n: v for n, v in given.items() if v is not None and accepts(estimator, n)}
+        given |= {
+            n: rows.params[n] for n in FOLLOW_UP if n in rows.params and accepts(estimator, n)
+        }
+        params = {name: value for name, value in rows.params.items() if name not in given}
         self._y, self._given = rows.y, given
         if get_config()["enable_metadata_routing"]:
             self._template = requesting_rows(estimator)
-            self._arguments = _routed(self._template, given, rows.params)
+            self._arguments = _routed(self._template, given, params)
         else:
             self._template = clone(estimator)
-            self._arguments = _by_step(estimator, given) | rows.params
+            self._arguments = _by_step(estimator, given) | params
         _make_safe(self._template)
 
     def fit(self, X: Table) -> BaseEstimator:

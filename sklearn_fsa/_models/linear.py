@@ -18,6 +18,7 @@ from sklearn.linear_model import (
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
+from .._data.rows import Rows
 from .families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, GLMFamily
 from .likelihood_model import LikelihoodModel
 from .settings import defaults_of, has_known_settings
@@ -208,6 +209,17 @@ def _centre_and_scale(scaler: BaseEstimator) -> tuple[Any, Any]:
     is_centred = getattr(scaler, "with_mean", False)
     centre = scaler.mean_ if is_centred else getattr(scaler, "center_", None)
     return 0.0 if centre is None else centre, 1.0 if scaler.scale_ is None else scaler.scale_
+
+
+def has_plain_scalers(estimator: BaseEstimator) -> bool:
+    """Whether the steps before the model are exactly scikit-learn's scalers, and no subclasses."""
+    return all(type(step) in _SCALERS for step in steps_of(estimator)[:-1])
+
+
+def with_row_params(estimator: BaseEstimator, rows: Rows) -> Rows:
+    """The rows, with any strata and entry times that are among the model's parameters."""
+    model = steps_of(estimator)[-1]
+    return model._with_row_params(rows) if isinstance(model, LikelihoodModel) else rows
 
 
 def likelihood_model(estimator: BaseEstimator) -> LikelihoodModel | None:

@@ -9,8 +9,16 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from .._data.rows import Rows
 from .gamlss import GAMLSSRegressor
-from .likelihood_model import Traits
-from .linear import LinearModel, likelihood_model, recognise, refuses_weights, steps_of
+from .likelihood_model import CoxModel, NegativeBinomialModel, Traits, can_repeat
+from .linear import (
+    LinearModel,
+    has_plain_scalers,
+    likelihood_model,
+    recognise,
+    refuses_weights,
+    steps_of,
+)
+from .survival import FOLLOW_UP
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,19 @@ class ModelSpec:
     def ignores_shifts(self) -> bool:
         """Whether its fit depends only on what its columns span together with a constant."""
         return self.depends_on_span and self.has_intercept
+
+    @property
+    def is_survival(self) -> bool:
+        """Whether y is a time to an event, which its last column marks."""
+        return self.traits is not None and self.traits.is_survival
+
+    def solvable_likelihood(self, rows: Rows) -> CoxModel | NegativeBinomialModel | None:
+        """As `solvable`, for a model that is not a GLM."""
+        is_plain = has_plain_scalers(self.estimator) and not self.refuses_weights
+        has_known_params = rows.params.keys() <= set(FOLLOW_UP if self.is_survival else ())
+        if self.traits is not None and is_plain and has_known_params and can_repeat(rows.weights):
+            return self.traits.likelihood
+        return None
 
     def solvable(self, rows: Rows) -> LinearModel | None:
         """The linear model that an engine can solve in place of fitting it to these rows."""

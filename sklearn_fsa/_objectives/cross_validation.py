@@ -56,6 +56,8 @@ class CrossValidation(Objective):
     y_spread: float = 1.0
     is_gain: bool = False
     """Whether an interaction is scored by its gain over the same model without its top term."""
+    scored_params: tuple[str, ...] = ()
+    """Those of the rows' `params` that the scorer is given too."""
 
     def evaluate(self, models: FoldModels, members: Members) -> np.ndarray:
         """Each subset's record."""
@@ -105,6 +107,7 @@ class CrossValidation(Objective):
         """The scorer's verdict on a fitted model, for the `test_rows`."""
         assert self.scorer is not None
         arguments = {"offset": rows.offset, "sample_weight": rows.sample_weight}
+        arguments |= {name: rows.params.get(name) for name in self.scored_params}
         given = {name: values for name, values in arguments.items() if values is not None}
         with config_context(enable_metadata_routing=False):
             return self.scorer(fitted, X, rows.y, **given)

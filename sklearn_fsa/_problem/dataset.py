@@ -26,6 +26,8 @@ class Dataset:
     """For each row that was given, whether it takes part."""
     min_rows: int | None = None
     """If set, each model is fitted to its own complete rows, and needs this many."""
+    given_params: frozenset[str] = frozenset()
+    """Those of the rows' `params` that were passed to `fit`. The rest are the estimator's own."""
 
     @cached_property
     def classes(self) -> np.ndarray:

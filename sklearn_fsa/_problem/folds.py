@@ -11,6 +11,7 @@ from sklearn.model_selection import (
     GroupKFold,
     PredefinedSplit,
     StratifiedGroupKFold,
+    StratifiedKFold,
     check_cv,
 )
 
@@ -33,6 +34,8 @@ def make_folds(cv: Any, data: Dataset) -> list[Fold]:
             )
         return [(np.arange(len(rows.y)),) * 2]
     if cv is None or isinstance(cv, Integral):
+        if data.model.is_survival:
+            return _folds_with_events(None if cv is None else int(cv), data)
         cv = _default_splitter(cv, data)
     if hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
         folds = _split(cv, data)
@@ -65,6 +68,22 @@ def _among(numbers: np.ndarray, rows: Sequence[int]) -> np.ndarray:
         raise ValueError(
             f"cv has a split that does not suit the {len(numbers)} rows of X: {error}."
         ) from None
+
+
+def _folds_with_events(n_folds: int | None, data: Dataset) -> list[Fold]:
+    """Survival tables are often sorted by outcome, and a fold without events has no score."""
+    events, groups = data.rows.y[:, -1], data.rows.groups
+    n_spread = np.count_nonzero(events) if groups is None else len(np.unique(groups[events > 0]))
+    if n_spread < (2 if n_folds is None else n_folds):
+        raise ValueError(
+            f"Each fold needs an event, and only {n_spread} rows or groups have one. Use fewer "
+            "folds, or a criterion."
+        )
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    n_folds = min(_N_FOLDS, int(n_spread)) if n_folds is None else n_folds
+    if np.count_nonzero(events == 0) < n_folds:
+        events = np.ones(len(events))
+    return list(splitter(n_folds, shuffle=True, random_state=0).split(events, events, groups))
 
 
 def _default_splitter(n_folds: int | Integral | None, data: Dataset) -> BaseCrossValidator:

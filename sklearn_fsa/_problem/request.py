@@ -9,10 +9,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
-from .._data.rows import Rows
+from .._data.rows import COUNTS_ADVICE, Rows
 from .._data.subsets import Space
 from .._data.table import Table, column_names, listing
 from .._models.fitting import check_estimator_parameters, seeded
+from .._models.likelihood_model import LikelihoodModel
+from .._models.linear import steps_of, with_row_params
 from .._models.spec import ModelSpec
 from .._objectives.base import Objective
 from .._objectives.criteria import BIC, GAIC, Criterion, ExtendedBIC
@@ -78,9 +80,10 @@ class Request:
         """Find the terms, the rows that take part, and how the columns reach the estimator."""
         model = ModelSpec.of(seeded(self.estimator, self.random_state))
         terms = self.terms(Variables.read(column_names(table), self.feature_groups), model)
+        own, rows = rows.params.keys(), with_row_params(model.estimator, rows)
         data = Dataset(terms, table, rows, model, np.ones(len(rows.y), bool), self.min_nonmissing)
         data = data.keep((rows.weights > 0) & (self.min_nonmissing is None or rows.has_target()))
-        data = replace(data, rows=data.rows.with_plain_labels())
+        data = replace(data, rows=data.rows.with_plain_labels(), given_params=frozenset(own))
         _check_target(model, data.rows)
         terms = terms.coded(choose_coding(data, self.nan_remedy), data.table, data.rows.weights)
         return replace(data, terms=terms).complete_for(terms.encoder(()))
@@ -178,12 +181,18 @@ class StepwiseRequest(Request):
 
 
 def _check_target(model: ModelSpec, rows: Rows) -> None:
-    rows.check_target(classes=model.is_classifier)
+    if isinstance(last := steps_of(model.estimator)[-1], LikelihoodModel):
+        last._check_rows(rows)
+    elif model.is_classifier and model.linear is not None and rows.y.ndim > 1:
+        raise ValueError(
+            f"y has {rows.y.shape[1]} columns, and {last!r} takes one. {COUNTS_ADVICE}"
+        )
+    rows.check_target(classes=model.is_classifier and (model.traits is None or rows.y.ndim == 1))
     if len(rows.y) == 1:
         raise ValueError("X has only 1 sample. Models cannot be compared on one row.")
     if model.is_regressor and (rows.y == rows.y[0]).all():
         raise ValueError(f"y is {rows.y[0]} in every row, so no column can explain any of it.")
     if model.linear is not None:
-        if model.is_classifier:
+        if model.is_classifier and rows.y.ndim == 1:
             limits.CLASSES.check(len(pd.unique(rows.y)), "y")
         model.linear.family.check_target(rows.y)

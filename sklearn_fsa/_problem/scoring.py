@@ -12,8 +12,9 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from .._data.rows import check_frequency_weights
 from .._data.table import listing
 from .._models.families import GAUSSIAN
-from .._models.fitting import own_score
+from .._models.fitting import own_score, takes_argument
 from .._models.linear import steps_of, unpenalised_logistic
+from .._models.survival import FOLLOW_UP
 from .._objectives.base import Objective
 from .._objectives.criteria import AIC, CRITERIA, Criterion, ExtendedBIC, InteractionPValue
 from .._objectives.cross_validation import CrossValidation, Fold, Scorer
@@ -236,7 +237,11 @@ class ScoringReader:
         elif metric is not None and metric.positive == "one":
             positive = int(self.data.classes.tolist()[0] != 1)
         spread = rows.y.std() if self.data.model.is_regressor else 1.0
-        return CrossValidation(name, self._folds, metric, scorer, positive, spread)
+        offered = FOLLOW_UP if self.data.model.is_survival else ()
+        params = tuple(each for each in offered if scorer and takes_argument(scorer, each))
+        return CrossValidation(
+            name, self._folds, metric, scorer, positive, spread, scored_params=params
+        )
 
 
 def _keeps_score(model: BaseEstimator) -> bool:

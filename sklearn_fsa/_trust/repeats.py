@@ -17,6 +17,8 @@ from .._data.rows import Rows
 from .._data.table import Table, read_table, take_rows
 from .._estimators.columns import ColumnSelector
 from .._models.fitting import ROW_ARGUMENTS, seeded
+from .._models.linear import with_row_params
+from .._models.spec import ModelSpec
 from .._runtime.monitor import Monitor
 from .._runtime.parallel import Pace, Workers
 from .._runtime.quiet import quietly
@@ -47,7 +49,7 @@ class Selection:
         given = [params.get(name) for name in ROW_ARGUMENTS]
         others = {name: value for name, value in params.items() if name not in ROW_ARGUMENTS}
         rows = replace(Rows.read(selector, table.shape[0], y, *given), params=others)
-        return cls(selector, table, rows)
+        return cls(selector, table, with_row_params(selector.estimator, rows))
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         """These rows. Each stays in its fold, if `cv` lists the folds."""
@@ -58,6 +60,11 @@ class Selection:
                 for split in selector.cv
             ]
         return type(self)(selector, take_rows(self.table, rows), self.rows[rows])
+
+    @property
+    def is_survival(self) -> bool:
+        """Whether y is a time to an event, which its last column marks."""
+        return ModelSpec.of(self.selector.estimator).is_survival
 
     def with_rows(self, **changes: Any) -> Self:
         return replace(self, rows=replace(self.rows, **changes))

@@ -11,6 +11,7 @@ from scipy.linalg import orth
 from .._data.table import take_columns
 from .._models.families import GAUSSIAN
 from .._models.linear import recognise
+from .._models.survival import FOLLOW_UP
 from .._numerics import dense
 from .repeats import Selection
 
@@ -22,6 +23,8 @@ def choose_shuffle(selection: Selection, fitted: Any) -> Callable[[np.random.Gen
     """`fitted` is the selector, which knows its fixed terms once it has seen the data."""
     rows, fixed = selection.rows, fitted.term_set_.encoder(())
     keys = [rows.has_target(), *([] if rows.groups is None else [rows.groups])]
+    if selection.is_survival and "strata" in rows.params:
+        keys.append(rows.params["strata"])
     values = pd.DataFrame(dense(take_columns(selection.table, fixed.inputs)))
     strata = _number([*keys, *values.to_numpy().T])
     if values.shape[1] and (strata.max() + 1) * _LEAST_STRATUM > len(strata):
@@ -59,7 +62,10 @@ def _shuffle_target(
     selection: Selection, strata: np.ndarray, rng: np.random.Generator
 ) -> Selection:
     moved = selection.rows[_within(strata, rng)]
-    return selection.with_rows(y=moved.y, offset=moved.offset)
+    params = selection.rows.params
+    if selection.is_survival:
+        params = params | {name: moved.params[name] for name in params.keys() & FOLLOW_UP}
+    return selection.with_rows(y=moved.y, offset=moved.offset, params=params)
 
 
 def _fixed_basis(selection: Selection, fixed: np.ndarray) -> np.ndarray:

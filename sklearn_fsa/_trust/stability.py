@@ -123,8 +123,9 @@ class _Blocks:
             raise ValueError("There is only 1 sample or group, which cannot be halved.")
         # A block counts for its rarest class, so that each half gets its share of the rare rows.
         rarest = np.zeros(len(copies), np.intp)
-        if is_classifier(selection.selector) and rows.y.ndim == 1:
-            labels = pd.factorize(rows.y, use_na_sentinel=False)[0]
+        outcomes = rows.y[:, -1] if selection.is_survival and rows.y.ndim == 2 else rows.y
+        if outcomes.ndim == 1 and (selection.is_survival or is_classifier(selection.selector)):
+            labels = pd.factorize(outcomes, use_na_sentinel=False)[0]
             rarity = np.argsort(np.argsort(-np.bincount(labels, weights), kind="stable"))
             np.maximum.at(rarest, of_row, rarity[labels] * (weights > 0))
         strata = [np.flatnonzero(rarest == each) for each in np.unique(rarest)]

@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator
 from ..._data.subsets import Subset
 from ..._data.table import Table
 from ..._models.families import Response
-from ..._models.fitting import EstimatorFitter, accepts, call_model
-from ..._models.linear import read_coefficients
+from ..._models.fitting import EstimatorFitter, accepts, call_model, has_converged
+from ..._models.linear import read_coefficients, steps_of
+from ..._objectives.base import Note
 from ..._problem.problem import Problem
 from ..._runtime.quiet import quietly
 from ..redundancy import Redundancy
@@ -76,6 +77,13 @@ class Refitted:
         values = np.full((len(seen), len(classes)), unseen)
         values[:, np.searchsorted(classes, fitted.classes_)] = seen
         return values[:, 1] if response == "ranking" and len(classes) == 2 else values
+
+
+def note_of(fitted: BaseEstimator) -> Note:
+    """What the model itself tells of its fit."""
+    if getattr(steps_of(fitted)[-1], "separated_", False):
+        return Note.SEPARATED
+    return Note.NONE if has_converged(fitted) else Note.UNCONVERGED
 
 
 def error_of(attempt: Callable[[], object]) -> Exception | None:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from ..._data.subsets import Members, Subset, pack, unpack
 from ..._data.table import Table
 from ..._models.families import BINOMIAL, GAUSSIAN
-from ..._models.fitting import call_model, has_converged
+from ..._models.fitting import call_model
 from ..._models.likelihood_model import LikelihoodModel
 from ..._models.linear import LinearModel, steps_of
 from ..._numerics import leverages
@@ -21,7 +21,7 @@ from ..._problem.problem import Problem
 from ..._runtime.quiet import quietly
 from ..base import BoundedEngine
 from ..glm.solver import GLMSolver
-from .base import Refitted, error_of
+from .base import Refitted, error_of, note_of
 
 
 class RefitEngine(Refitted, BoundedEngine):
@@ -93,7 +93,7 @@ class RefitEngine(Refitted, BoundedEngine):
         misfit, complexity = self._misfit(fitted, X, subset), self._count(model, len(subset), rank)
         loss = float(self.objective.loss(sample, misfit, complexity))
         loss = np.nan if loss == -np.inf else np.inf if self.breaks_bounds(subset) else loss
-        note = Note.NONE if has_converged(fitted) else Note.UNCONVERGED
+        note = note_of(fitted)
         note = Note.SEPARATED if self._is_separated(model, subset) else note
         return new_scores(1, loss, misfit=misfit, df=complexity.df, note=note)[0]
 
@@ -101,7 +101,7 @@ class RefitEngine(Refitted, BoundedEngine):
         """scikit-learn's solvers do not tell. It is a property of the data, so ours can."""
         if isinstance(model, LikelihoodModel):
             return model.separated_
-        if not self.problem.model.is_classifier:
+        if not self.problem.model.is_classifier or self._traits is not None:
             return False
         solver, columns = self._logistic, self.problem.design.columns_of(pack([subset]))
         return bool(solver.solve(solver.whole, columns, coef=False).note == Note.SEPARATED)

@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator
 from ..._data.subsets import Members, Subset, unpack
 from ..._data.table import Table, take_rows
 from ..._models.families import Response
-from ..._models.fitting import EstimatorFitter, has_converged, own_score
+from ..._models.fitting import EstimatorFitter, own_score
 from ..._objectives.base import Note
 from ..._objectives.cross_validation import CrossValidation, FoldOutput
 from ..._problem.problem import Problem
 from ..._runtime.quiet import quietly
 from ..base import FoldEngine
-from .base import Refitted, error_of
+from .base import Refitted, error_of, note_of
 
 Reader: TypeAlias = Callable[[int, BaseEstimator, Table], np.ndarray | float]
 """Takes a fold, the model of its training rows and the columns of its test rows."""
@@ -66,7 +66,7 @@ class RefitFoldEngine(Refitted, FoldEngine):
             for row, subset in enumerate(unpack(members)):
                 with suppress(Exception):
                     fitted, X = self._fit(subset, fold)
-                    notes[row] = Note.NONE if has_converged(fitted) else Note.UNCONVERGED
+                    notes[row] = note_of(fitted)
                     values[row] = read(fold, fitted, X)
         return FoldOutput(values, notes)
 

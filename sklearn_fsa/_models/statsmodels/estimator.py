@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
@@ -17,8 +18,10 @@ from ..._data.rows import Rows, read_numbers
 from ..._data.table import Schema, listing, read_table
 from ..._numerics import dense
 from ..likelihood_model import LikelihoodModel, Traits
+from ..survival import FOLLOW_UP
 from .fit import StatsmodelsFit
-from .kinds import Kind, find_kind
+from .kinds import Cox, Kind, find_kind
+from .kinds.base import ancestry
 
 _TIED_TO_COLUMNS = "it refers to particular columns, which a search changes"
 _REFUSED = {
@@ -40,6 +43,10 @@ _STOPPED_SHORT = "It may need a higher maxiter in fit_params, or have no optimum
 
 def _is_classifier(estimator: "StatsmodelsEstimator") -> bool:
     return estimator.__sklearn_tags__().estimator_type == "classifier"
+
+
+def _is_cox(estimator: "StatsmodelsEstimator") -> bool:
+    return "PHReg" in ancestry(estimator.model)
 
 
 class StatsmodelsEstimator(LikelihoodModel):
@@ -77,7 +84,7 @@ class StatsmodelsEstimator(LikelihoodModel):
     n_coefficients_ : int
         The rank of the design, with the intercept.
     n_observations_ : float
-        The n of BIC: the sum of the weights, or a Cox model's events.
+        The n of BIC: the sum of the weights, or a Cox model's events. Binomial trials do not count.
     converged_ : bool
         Whether the fit is at an optimum with finite coefficients. A dispersion, inflation or
         variance that is best at zero counts as one.
@@ -113,7 +120,14 @@ class StatsmodelsEstimator(LikelihoodModel):
         self.fit_params = fit_params
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+        strata: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
     ) -> Self:
         """Fit the model.
 
@@ -122,7 +136,8 @@ class StatsmodelsEstimator(LikelihoodModel):
         X : frame, array-like or sparse matrix of shape (n_samples, n_features)
             The columns, without a constant.
         y : array-like of shape (n_samples,)
-            The target. For ``PHReg`` it has two columns: the time, and 1 for an event.
+            The target. For ``PHReg`` it is the columns (time, event) or (start, stop, event), or
+            scikit-survival's records. For a binomial ``GLM`` it may be (successes, failures).
         sample_weight : array-like of shape (n_samples,), default=None
             How often each row was observed. Least squares and GLMs take any weights, and the
             other models take whole numbers.
@@ -130,6 +145,10 @@ class StatsmodelsEstimator(LikelihoodModel):
             The cluster of each row, for ``GEE`` and ``MixedLM``.
         offset : array-like of shape (n_samples,), default=None
             A known part of the linear predictor. Predictions then need it too.
+        strata : array-like of shape (n_samples,), default=None
+            For ``PHReg``, labels of rows that have their own baseline hazard.
+        entry : array-like of shape (n_samples,), default=None
+            For ``PHReg``, the time after which each row is at risk.
 
         Returns
         -------
@@ -138,19 +157,24 @@ class StatsmodelsEstimator(LikelihoodModel):
         table = read_table(self, X, reset=True)
         self._schema = Schema.infer(table)
         self._schema.check_finite(table)
-        rows = Rows.read(self, table.shape[0], y, sample_weight, groups, offset)
+        params = {"strata": strata, "entry": entry}
+        rows = Rows.read(self, table.shape[0], y, sample_weight, groups, offset, params)
         names = self._schema.coded_names(range(table.shape[1]))
         return self._fit_design(dense(self._schema.matrix(table)), names, rows)
 
     def _fit_null(self, y: ArrayLike, **given: np.ndarray) -> Self:
         self._schema, n_rows = Schema([], {}), len(np.asarray(y))
         weights, groups, offset = map(given.get, ("sample_weight", "groups", "offset"))
-        rows = Rows.read(self, n_rows, y, weights, groups, offset)
+        rows = Rows.read(
+            self, n_rows, y, weights, groups, offset, {name: given.get(name) for name in FOLLOW_UP}
+        )
         return self._fit_design(np.empty((n_rows, 0)), [], rows)
 
     def _fit_design(self, X: np.ndarray, names: list[str], rows: Rows) -> Self:
-        kind = self._kind()
-        _check_rows(kind, rows)
+        kind, rows = self._kind(), self._with_row_params(rows)
+        self._check_rows(rows)
+        _check_arguments(kind, rows)
+        self._rows = rows
         if kind.is_classifier:
             self.classes_ = _find_classes(kind, rows)
         self._fit = fit = StatsmodelsFit(kind, X, names, self._encode(rows))
@@ -200,18 +224,77 @@ class StatsmodelsEstimator(LikelihoodModel):
             return np.column_stack([np.zeros(len(linear)), linear])
         return linear.ravel() + (0 if offset is None else offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        strata: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+    ) -> float:
         """Score the predictions. Higher is better.
 
-        It is accuracy for a classifier, concordance for a Cox model, the share of the deviance or
-        pinball loss that is explained for a GLM, count or quantile model, and otherwise R².
+        It is accuracy for labels, concordance for a Cox model, the share of the deviance or pinball
+        loss that is explained for a GLM, count or quantile model, and otherwise R².
+
+        Concordance compares rows within `strata`, and after their `entry`. For the y that the
+        model was fitted to, those default to the fit's own.
         """
-        predicted = self.predict(X, offset)
+        check_is_fitted(self)
+        kind, predicted = self._fit.kind, self._fit.predict(*self._read(X, offset))
         rows = Rows.read(self, len(predicted), y, sample_weight)
-        if self._fit.kind.is_classifier:
-            return float(accuracy_score(rows.y, predicted, sample_weight=rows.sample_weight))
-        _check_target_shape(self._fit.kind, rows.y)
-        return float(self._fit.kind.score(rows, predicted))
+        if kind.is_classifier and rows.y.ndim == 1:
+            labels = self.predict(X, offset)
+            return float(accuracy_score(rows.y, labels, sample_weight=rows.sample_weight))
+        if not kind.row_params and rows.y.shape[1:] != self._rows.y.shape[1:]:
+            raise ValueError(
+                f"y has the shape {rows.y.shape}, and that of the fit was {self._rows.y.shape}."
+            )
+        own = self._rows.params if np.array_equal(rows.y, self._rows.y) else {}
+        given = _read_params(kind, {"strata": strata, "entry": entry}, len(predicted))
+        return float(kind.score(replace(rows, params=own | given), predicted))
+
+    @available_if(_is_cox)
+    def predict_survival_function(
+        self,
+        X: Any,
+        times: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> pd.DataFrame:
+        """Predict each row's chance of having had no event by each time, as R's `survfit` does.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        times : array-like of shape (n_times,), default=None
+            By default, the event times of the training rows.
+        offset, strata : array-like of shape (n_samples,), default=None
+            Each is needed if the fit had it.
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_times)
+            Its columns are the times.
+        """
+        predicted, fit = self.predict(X, offset), self._fit
+        assert isinstance(fit.kind, Cox)
+        if times is not None:
+            times = read_numbers("times", np.ravel(times), np.size(times))
+        strata = _read_params(fit.kind, {"strata": strata}, len(predicted)).get("strata")
+        return fit.kind.survival(fit.rows, fit.fitted_predictor(), predicted, strata, times)
+
+    def _with_row_params(self, rows: Rows) -> Rows:
+        kind = self._kind()
+        given = {name: rows.params[name] for name in FOLLOW_UP if rows.params.get(name) is not None}
+        own = {name: kind.model_params.get(name) for name in kind.row_params if name not in given}
+        others = {name: value for name, value in rows.params.items() if name not in FOLLOW_UP}
+        return replace(rows, params=others | _read_params(kind, own | given, len(rows.y)))
+
+    def _check_rows(self, rows: Rows) -> None:
+        self._kind().check_rows(rows[rows.weights > 0])
 
     def _quasi_deviance(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
@@ -229,6 +312,8 @@ class StatsmodelsEstimator(LikelihoodModel):
             has_quasi_likelihood=kind.family is not None,
             has_fixed_scale=kind.fixed_scale,
             takes_groups=kind.takes_groups,
+            likelihood=kind.fast_likelihood,
+            is_survival=isinstance(kind, Cox),
         )
 
     def _kind(self) -> Kind:
@@ -254,8 +339,8 @@ class StatsmodelsEstimator(LikelihoodModel):
         return design, read_numbers("offset", offset, len(design))
 
     def _encode(self, rows: Rows) -> Rows:
-        if not _is_classifier(self):
-            return rows
+        if not _is_classifier(self) or rows.y.ndim > 1:
+            return replace(rows, y=rows.y.astype(float, copy=False))
         return replace(rows, y=np.searchsorted(self.classes_, rows.y).astype(float))
 
     def __sklearn_tags__(self) -> Tags:
@@ -275,22 +360,26 @@ class StatsmodelsEstimator(LikelihoodModel):
         return tags
 
 
-def _check_rows(kind: Kind, rows: Rows) -> None:
-    _check_target_shape(kind, rows.y)
-    rows.check_target(classes=kind.is_classifier)
-    if not kind.is_classifier:
-        kind.check_target(rows.y[rows.weights > 0])
+def _read_params(kind: Kind, params: Mapping[str, Any], n_rows: int) -> dict[str, np.ndarray]:
+    """The strata and entry times that are given, as arrays."""
+    arrays = {name: np.asarray(values) for name, values in params.items() if values is not None}
+    for name, values in arrays.items():
+        if name not in kind.row_params:
+            raise ValueError(f"{kind.name} takes no {name}. That is for PHReg.")
+        if values.shape != (n_rows,):
+            raise ValueError(
+                f"{name} needs one value for each of the {n_rows} rows of X, but its shape is "
+                f"{values.shape}. To split the rows yourself, pass it to fit, not in model_params."
+            )
+    return arrays
+
+
+def _check_arguments(kind: Kind, rows: Rows) -> None:
     _check_offset(kind, rows.offset)
     if kind.takes_groups and rows.groups is None and "groups" not in kind.model_params:
         raise ValueError(f"{kind.name} needs the cluster of each row: fit(X, y, groups=...).")
     if rows.groups is not None and not kind.takes_groups:
         raise ValueError(f"{kind.name} takes no groups. GEE and MixedLM model clustered rows.")
-
-
-def _check_target_shape(kind: Kind, y: np.ndarray) -> None:
-    if y.shape[1:] != (() if kind.target_columns == 1 else (kind.target_columns,)):
-        wanted = "one column" if kind.target_columns == 1 else "two columns, time and event"
-        raise ValueError(f"{kind.name} needs y to have {wanted}, but its shape is {y.shape}.")
 
 
 def _check_offset(kind: Kind, offset: Any) -> None:
@@ -299,9 +388,7 @@ def _check_offset(kind: Kind, offset: Any) -> None:
 
 
 def _find_classes(kind: Kind, rows: Rows) -> np.ndarray:
-    present = rows[rows.weights > 0]
-    present.check_target(classes=True)
-    classes = np.unique(present.y)
+    classes = np.unique(rows.y[rows.weights > 0]) if rows.y.ndim == 1 else np.arange(2)
     if kind.is_binary and len(classes) > 2:
         raise ValueError(
             f"Only binary classification is supported. y has the classes {listing(classes)}. "

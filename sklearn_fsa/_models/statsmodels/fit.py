@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..._data.rows import Rows
+from ..likelihood_model import MOST_REPEATED_ROWS, can_repeat
 from .basis import OrthogonalBasis
 from .kinds import Kind, as_weighted_glm
+from .kinds.base import offset_of
 
-_PER_ROW = {"weights", "var_weights", "groups", "time", "dep_data", "strata", "entry", "exog_re"}
-_MOST_REPEATED_ROWS = 1_000_000
+_PER_ROW = {"weights", "var_weights", "groups", "time", "dep_data", "exog_re"}
 # statsmodels keeps about half its digits on a column this far from unit scale or from zero.
 _WORST_SCALE = 1e6
 
@@ -49,6 +50,11 @@ class StatsmodelsFit:
         with np.errstate(over="ignore"):
             return self.kind.predict(self._estimate, exog, offset)
 
+    def fitted_predictor(self) -> np.ndarray:
+        """The linear predictor of each of `rows`, with its offset."""
+        exog = self._with_intercept((self._columns - self._basis.means) @ self._basis.rotation)
+        return exog @ self._estimate.params + offset_of(self.rows)
+
     def linear_predictor(self, X: np.ndarray) -> np.ndarray:
         return self._with_intercept(self._basis.transform(X)) @ self._estimate.params
 
@@ -84,17 +90,20 @@ class StatsmodelsFit:
 def _apply_weights(kind: Kind, rows: Rows) -> tuple[Kind, np.ndarray, Rows]:
     """Return the model that honours the weights, and the positions and values of its rows."""
     weights = rows.weights
-    taken = np.flatnonzero(weights)
-    can_repeat = not np.any(weights % 1) and weights.sum() <= max(_MOST_REPEATED_ROWS, len(taken))
-    if can_repeat and not kind.takes_weights:
+    # A binomial row of no trials says nothing, and statsmodels would divide by them.
+    taken = np.flatnonzero(
+        weights * rows.y.any(axis=1) if kind.is_binary and rows.y.ndim > 1 else weights
+    )
+    is_repeatable = can_repeat(weights)
+    if is_repeatable and not kind.takes_weights:
         taken = np.repeat(taken, weights[taken].astype(np.intp))
         rows = replace(rows, sample_weight=None)
     kind = replace(kind, model_params=_take_rows(kind.model_params, taken, len(weights)))
-    weighted = kind if can_repeat or kind.takes_weights else as_weighted_glm(kind)
+    weighted = kind if is_repeatable or kind.takes_weights else as_weighted_glm(kind)
     if weighted is None:
         raise ValueError(
             f"{kind.name} has no frequency weights, so its rows are repeated instead. "
-            f"sample_weight must be whole numbers that sum to {_MOST_REPEATED_ROWS:,} at most."
+            f"sample_weight must be whole numbers that sum to {MOST_REPEATED_ROWS:,} at most."
         )
     return weighted, taken, rows[taken]
 
@@ -105,7 +114,7 @@ def _take_rows(params: dict[str, Any], taken: np.ndarray, n_rows: int) -> dict[s
         if values.ndim and len(values) != n_rows:
             raise ValueError(
                 f"model_params[{name!r}] has {len(values)} rows and X has {n_rows}. Arrays in "
-                "model_params cannot follow a split of the rows. Use a scoring without cv, or "
-                "pass groups, sample_weight or offset to fit."
+                "model_params cannot follow a split or a resample of the rows. Where you can, pass "
+                "groups, sample_weight or offset to fit instead."
             )
     return params | {name: values[taken] for name, values in per_row.items() if values.ndim}

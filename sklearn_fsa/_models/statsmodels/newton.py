@@ -8,11 +8,11 @@ import numpy as np
 # A fit has converged when a Newton step would add this little to the log-likelihood.
 _GAIN = 1e-11
 # If no step helps, rounding in the log-likelihood is to blame for a predicted gain up to this.
-_GAIN_LOST_IN_ROUNDING = 1e-6
+GAIN_LOST_IN_ROUNDING = 1e-6
 # Curvature below this share of the greatest is rounding.
-_LEAST_CURVATURE = 1e-14
+LEAST_CURVATURE = 1e-14
 # Armijo's rule: a step must deliver this share of the gain that its slope predicts.
-_SUFFICIENT_GAIN = 1e-4
+SUFFICIENT_GAIN = 1e-4
 _HALVINGS = 80
 # A maximum at infinity is approached by a constant factor a step, so it takes dozens.
 MAX_ITER = 200
@@ -50,17 +50,17 @@ def maximise(likelihood: LogLikelihood, start: np.ndarray, max_iter: int = MAX_I
         if gain <= _GAIN:
             # The last step doubles the digits of the parameters, though the value cannot show it.
             last = likelihood.value(params + step)
-            is_safe = abs(last - value) <= _GAIN_LOST_IN_ROUNDING
+            is_safe = abs(last - value) <= GAIN_LOST_IN_ROUNDING
             return Maximum(params + step, last, True) if is_safe else Maximum(params, value, True)
         if iteration == max_iter:
             break
         for length in 0.5 ** np.arange(_HALVINGS):
             trial = likelihood.value(params + length * step)
-            if value + _SUFFICIENT_GAIN * length * 2 * gain < trial < np.inf:
+            if value + SUFFICIENT_GAIN * length * 2 * gain < trial < np.inf:
                 params, value = params + length * step, trial
                 break
             if length * gain < _GAIN:
-                return Maximum(params, value, bool(gain <= _GAIN_LOST_IN_ROUNDING))
+                return Maximum(params, value, bool(gain <= GAIN_LOST_IN_ROUNDING))
         else:
             break
     return Maximum(params, value, False)
@@ -68,7 +68,7 @@ def maximise(likelihood: LogLikelihood, start: np.ndarray, max_iter: int = MAX_I
 
 def highest(maxima: Iterable[Maximum]) -> Maximum:
     """The best of several climbs. Between equals, it is one that converged."""
-    return max(maxima, key=lambda each: each.value + each.converged * _GAIN_LOST_IN_ROUNDING)
+    return max(maxima, key=lambda each: each.value + each.converged * GAIN_LOST_IN_ROUNDING)
 
 
 def solve_uphill(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def solve_uphill(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         return gradient
     curvatures, directions = np.linalg.eigh(information)
     curvatures = np.abs(curvatures)
-    curvatures = np.maximum(curvatures, _LEAST_CURVATURE * curvatures.max() or 1.0)
+    curvatures = np.maximum(curvatures, LEAST_CURVATURE * curvatures.max() or 1.0)
     return directions @ (gradient @ directions / curvatures).T
 
 

@@ -35,10 +35,11 @@ class Fingerprint(NamedTuple):
     def of(cls, problem: Problem, space: Space, wanted: object, *, per_size: bool) -> Self:
         """The fingerprint of a search. `wanted` says how long its list is."""
         rows, terms, functions = problem.rows, problem.terms, list[object]()
+        params = {name: rows.params[name] for name in problem.given_params}
         facts = [
             problem.model.estimator,
             problem.objective.identity(),
-            [problem.target, rows.weights, rows.groups, rows.offset, rows.params],
+            [problem.target, rows.weights, rows.groups, rows.offset, params],
             _units(terms),
             [
                 space.low,

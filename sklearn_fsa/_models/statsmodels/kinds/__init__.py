@@ -9,7 +9,7 @@ from .discrete import Binary, Multinomial, PoissonCounts
 from .generalised import EstimatingEquations, Generalised, as_weighted_glm
 from .location import LeastSquares, Location, Mixed, Quantile, Robust
 
-__all__ = ["Estimate", "Kind", "as_weighted_glm", "find_kind"]
+__all__ = ["Cox", "Estimate", "Kind", "as_weighted_glm", "find_kind"]
 
 # By the name of a model's nearest listed ancestor, which needs no import of statsmodels.
 _KINDS: dict[str, type[Kind]] = {

@@ -11,6 +11,7 @@ from sklearn.metrics import r2_score
 
 from ...._data.rows import Rows
 from ...families import GLMFamily, find_family
+from ...likelihood_model import CoxModel, NegativeBinomialModel
 from ..newton import MAX_ITER, LogLikelihood, Maximum, highest, maximise, solve_uphill
 
 Options: TypeAlias = dict[str, Any]
@@ -22,7 +23,7 @@ CONCAVE_FAMILIES = {
 REPORTING_ONLY = {"disp", "cov_type", "cov_kwds", "use_t"}
 # On columns of unit variance, less information than this for each row means that a coefficient is
 # on its way to infinity.
-_NO_INFORMATION = 1e-8
+NO_INFORMATION = 1e-8
 # Residuals of 1e-11 of y's spread are rounding, which must not rank exact fits.
 _EXACT_FIT = 1e-22
 
@@ -70,7 +71,9 @@ class Kind:
     takes_groups: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
     takes_offset: ClassVar[bool] = False
-    target_columns: ClassVar[int] = 1
+    row_params: ClassVar[
+        tuple[str, ...]
+    ] = ()  # Further arguments of `fit`, with a value for each row.
 
     @property
     def name(self) -> str:
@@ -107,6 +110,11 @@ class Kind:
         is_plain = self._is_standard and self.model_params.keys() <= {"family"}
         if is_plain and self.name in ("OLS", "WLS", "GLM", "Logit", "Poisson"):
             return find_family(self.family) if all(self._family_and_link) else None
+        return None
+
+    @property
+    def fast_likelihood(self) -> CoxModel | NegativeBinomialModel | None:
+        """The likelihood whose engine gives the same fit, if there is one that is not a GLM's."""
         return None
 
     @property
@@ -150,6 +158,19 @@ class Kind:
     def identified(self, X: np.ndarray, rows: Rows) -> np.ndarray:
         """The columns of X, with zeros in place of those that the model cannot estimate."""
         return X
+
+    def check_rows(self, rows: Rows) -> None:
+        """Raise if the model cannot describe these rows, all of which have weight."""
+        if rows.y.ndim > 1:
+            advice = ""
+            if self.is_binary:
+                advice = " Two, of successes and failures, need sm.GLM with the binomial family."
+            raise ValueError(
+                f"{self.name} needs y to have one column, but its shape is {rows.y.shape}.{advice}"
+            )
+        rows.check_target(classes=self.is_classifier)
+        if not self.is_classifier:
+            self.check_target(rows.y)
 
     def check_target(self, y: np.ndarray) -> None:
         if self.family_name in ("Gamma", "InverseGaussian") and y.min() <= 0:
@@ -247,7 +268,7 @@ def is_separated(likelihood: LogLikelihood, best: Maximum, n_rows: float) -> boo
     if not (best.converged and best.params.size):
         return False
     information = likelihood.derivatives(best.params)[1]
-    return bool(np.linalg.eigvalsh(information)[0] < _NO_INFORMATION * n_rows)
+    return bool(np.linalg.eigvalsh(information)[0] < NO_INFORMATION * n_rows)
 
 
 def covariance_at(model: Any, params: np.ndarray) -> np.ndarray:

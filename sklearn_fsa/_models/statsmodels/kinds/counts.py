@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...._data.rows import Rows
+from ...likelihood_model import NegativeBinomialModel
 from ..likelihoods.counts import CountDistribution, fit_counts
 from .base import Estimate, Kind, Options, ancestry, is_theirs, offset_of
 from .discrete import PoissonCounts
@@ -30,6 +31,13 @@ class Counts(Kind):
 
     optimiser: ClassVar[Options] = {"gtol": 1e-6}
     takes_offset = True
+    known_params = frozenset({"loglike_method", "p"})
+
+    @property
+    def fast_likelihood(self) -> NegativeBinomialModel | None:
+        quadratic = {"NegativeBinomial": {"loglike_method": "nb2"}, "NegativeBinomialP": {"p": 2}}
+        is_plain = self.name in quadratic and self.model_params in ({}, quadratic[self.name])
+        return NegativeBinomialModel() if is_plain and self._is_standard else None
 
     def check_target(self, y: np.ndarray) -> None:
         if y.min() < 0:

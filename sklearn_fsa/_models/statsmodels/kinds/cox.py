@@ -3,9 +3,12 @@
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from ...._data.rows import Rows
-from ...survival import PartialLikelihood, RiskSets
+from ...._data.table import listing
+from ...likelihood_model import CoxModel
+from ...survival import FOLLOW_UP, FollowUp, PartialLikelihood, RiskSets
 from ..basis import OrthogonalBasis
 from ..newton import maximise
 from .base import Estimate, Kind, Options, covariance_at, is_separated, is_theirs, offset_of
@@ -16,38 +19,43 @@ class Cox(Kind):
 
     model_defaults: ClassVar[Options] = {"ties": "efron"}
     fit_defaults: ClassVar[Options] = {"disp": False}
-    known_params = frozenset({"ties", "strata", "entry"})
+    known_params = frozenset({"ties", *FOLLOW_UP})
+    row_params = FOLLOW_UP
     has_intercept = False
     takes_offset = True
-    target_columns = 2
 
-    def check_target(self, y: np.ndarray) -> None:
-        if not np.isin(y[:, 1], (0, 1)).all() or not y[:, 1].any():
-            raise ValueError(
-                "The second column of y must be 1 for an event and 0 for a censored row, with at "
-                "least one event. The first column is the time."
-            )
+    @property
+    def fast_likelihood(self) -> CoxModel | None:
+        return CoxModel(self._is_efron) if self._is_standard else None
+
+    @property
+    def _is_efron(self) -> bool:
+        ties = (self.model_defaults | self.model_params)["ties"]
+        if str(ties).lower() not in ("efron", "breslow"):
+            raise ValueError(f"ties must be 'efron' or 'breslow', got {ties!r}.")
+        return ties.lower() == "efron"
+
+    def check_rows(self, rows: Rows) -> None:
+        rows.check_target(classes=False)
+        if not FollowUp.of(rows).event.any():
+            raise ValueError("A Cox model needs at least one event: 1 in the last column of y.")
 
     def arguments(self, rows: Rows) -> Options:
-        arguments = super().arguments(rows) | {"endog": rows.y[:, 0], "status": rows.y[:, 1]}
-        if (entry := self.model_params.get("entry")) is not None:
-            # PHReg counts a row as at risk at the very time of its entry.
-            arguments["entry"] = np.nextafter(entry, np.inf)
-        return arguments
+        time, event, entry, strata = FollowUp.of(rows)
+        # PHReg counts a row as at risk at the very time of its entry.
+        entry = None if entry is None else np.nextafter(entry, np.inf)
+        given = {"endog": time, "status": 1.0 * event, "entry": entry, "strata": strata}
+        return super().arguments(rows) | given
 
     def identified(self, X: np.ndarray, rows: Rows) -> np.ndarray:
-        kept = OrthogonalBasis.of(self._risk_sets(rows).contrasts(X)).kept
+        kept = OrthogonalBasis.of(RiskSets(FollowUp.of(rows)).contrasts(X)).kept
         return X * np.isin(np.arange(X.shape[1]), kept)
 
     def estimate(self, exog: np.ndarray, rows: Rows) -> Estimate:
         if exog.shape[1] and not is_theirs(self.model):
             return super().estimate(exog, rows)
-        ties = (self.model_defaults | self.model_params)["ties"]
-        if str(ties).lower() not in ("efron", "breslow"):
-            raise ValueError(f"ties must be 'efron' or 'breslow', got {ties!r}.")
-        likelihood = PartialLikelihood(
-            self._risk_sets(rows), exog, offset_of(rows), efron=ties.lower() == "efron"
-        )
+        sets = RiskSets(FollowUp.of(rows))
+        likelihood = PartialLikelihood(sets, exog, offset_of(rows), efron=self._is_efron)
         best = maximise(likelihood, np.zeros(exog.shape[1]), self.max_iter)
         separated = is_separated(likelihood, best, len(exog))
         return Estimate(best.params, -2 * best.value, best.converged, separated=separated)
@@ -62,29 +70,49 @@ class Cox(Kind):
         model = self.build(exog, rows)  # Its `fit` fails on a singular Hessian.
         return PHRegResults(model, estimate.params, covariance_at(model, estimate.params))
 
-    def _risk_sets(self, rows: Rows) -> RiskSets:
-        time, event = rows.y.T
-        entry = self.model_params.get("entry")
-        if entry is not None and (n_wrong := np.count_nonzero(~(entry < time))):
-            raise ValueError(
-                f"A row is at risk after its entry and up to its time, but in {n_wrong} rows the "
-                "entry is not before the time. Drop those rows."
-            )
-        return RiskSets(time, event, entry, self.model_params.get("strata"))
-
     def count_observations(self, rows: Rows) -> float:
-        return float(rows.weights @ rows.y[:, 1])
+        return float(rows.weights @ rows.y[:, -1])
 
     def predict(self, fit: Estimate, exog: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
         return exog @ fit.params + (0 if offset is None else offset)
 
     def score(self, rows: Rows, predicted: np.ndarray) -> float:
-        """Harrell's concordance: how often the row that fails first has the higher hazard."""
-        time, event = rows.y.T
-        weights, agreeing, comparable = rows.weights, 0.0, 0.0
-        for row in np.flatnonzero(event):
-            outlives = (time > time[row]) | ((time == time[row]) & (event == 0))
-            pairs = weights[row] * weights[outlives]
-            agreeing += pairs @ np.heaviside(predicted[row] - predicted[outlives], 0.5)
-            comparable += pairs.sum()
-        return agreeing / comparable if comparable else np.nan
+        from ...survival.concordance import Concordance
+
+        return Concordance(RiskSets(FollowUp.of(rows)), rows.weights)(predicted[None])[0]
+
+    def survival(
+        self,
+        rows: Rows,
+        fitted: np.ndarray,
+        predicted: np.ndarray,
+        strata: np.ndarray | None,
+        times: np.ndarray | None,
+    ) -> pd.DataFrame:
+        """The curves of rows with these `predicted` log hazards, given the training rows' own."""
+        sets, seen = RiskSets(FollowUp.of(rows)), rows.params.get("strata")
+        if (strata is None) != (seen is None):
+            need = (
+                "without strata, so it takes none"
+                if seen is None
+                else "with strata, so it needs them"
+            )
+            raise ValueError(f"The model was fitted {need} for survival curves.")
+        codes = np.zeros(len(predicted), np.intp)
+        if strata is not None:
+            codes = pd.Index(pd.unique(seen)).get_indexer(strata)
+            if len(unseen := pd.unique(strata[codes < 0])):
+                raise ValueError(f"No training row is in the strata {listing(unseen)}.")
+        likelihood = PartialLikelihood(
+            sets, np.empty((len(fitted), 0)), fitted, efron=self._is_efron
+        )
+        jumps = likelihood.log_hazards(np.empty(0))
+        times = np.unique(sets.times) if times is None else times
+        logs = np.empty((len(predicted), len(times)))
+        for code in np.unique(codes):
+            own = slice(*np.searchsorted(sets.time_strata, [code, code + 1]))
+            baseline = np.logaddexp.accumulate(np.append(-np.inf, jumps[own]))
+            logs[codes == code] = baseline[np.searchsorted(sets.times[own], times, side="right")]
+        with np.errstate(over="ignore"):
+            chances = np.exp(-np.exp(logs + predicted[:, None]))
+        return pd.DataFrame(chances, columns=pd.Index(times, name="time"))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...._data.rows import Rows
+from ...families import check_binomial_counts, log_binomial_coefficients
 from ..likelihoods.counts import stirling_remainder
 from ..likelihoods.generalised import DevianceLikelihood
 from ..likelihoods.rowwise import LOG_CHANCES, RowwiseLikelihood
@@ -49,6 +50,13 @@ class Generalised(Kind):
     def maximum_likelihood(self) -> bool:
         return self.family_name != "Tweedie"
 
+    def check_rows(self, rows: Rows) -> None:
+        if not (self.is_binary and rows.y.shape[1:] == (2,) and not self.takes_groups):
+            super().check_rows(rows)
+        else:
+            rows.check_target(classes=False)
+            check_binomial_counts(rows.y)
+
     def check_target(self, y: np.ndarray) -> None:
         super().check_target(y)
         if not self.fixed_scale and y.min() == y.max():
@@ -84,6 +92,15 @@ class Generalised(Kind):
         results._results.converged = estimate.reached and not estimate.separated
         return results
 
+    def count_observations(self, rows: Rows) -> float:
+        return float(rows.weights @ rows.y.any(axis=1)) if rows.y.ndim > 1 else rows.total_weight
+
+    def score(self, rows: Rows, predicted: np.ndarray) -> float:
+        return super().score(_as_shares(rows), predicted)
+
+    def quasi_deviance(self, rows: Rows, mean: np.ndarray) -> tuple[float, float]:
+        return super().quasi_deviance(_as_shares(rows), mean)
+
     def _likelihood(self, model: Any) -> DevianceLikelihood:
         y, floor = model.endog, None
         if not self.fixed_scale:
@@ -106,19 +123,24 @@ class Generalised(Kind):
         if self._family_and_link in CONCAVE_FAMILIES:
             return maximise(likelihood, max(starts, key=likelihood.value), self.max_iter)
         best = highest(maximise(likelihood, start, self.max_iter) for start in starts)
-        if best.converged or not np.isin(rows.y, (likelihood.lowest, likelihood.highest)).any():
+        if (
+            best.converged
+            or not np.isin(model.endog, (likelihood.lowest, likelihood.highest)).any()
+        ):
             return best
         # The optimum may have a mean at the edge of its range, where Newton's method is stuck.
         inside = Maximum(starts[0], -np.inf, False)
+        centre = rows.y.mean() if rows.y.ndim == 1 else rows.y.mean(axis=1, keepdims=True)
         for share in _BARRIERS:
-            moved = replace(rows, y=rows.y + share * (rows.y.mean() - rows.y))
+            moved = replace(rows, y=rows.y + share * (centre - rows.y))
             barrier = replace(likelihood, model=self.build(model.exog, moved))
             inside = maximise(barrier, inside.params, self.max_iter)
         return highest([best, inside._replace(value=likelihood.value(inside.params))])
 
     def _estimate_binomial(self, model: Any, rows: Rows) -> Estimate:
         log_chances = LOG_CHANCES[self._family_and_link[1]]
-        successes, failures = model.iweights * model.endog, model.iweights * (1 - model.endog)
+        trials = model.iweights * model.n_trials
+        successes, failures = trials * model.endog, trials * (1 - model.endog)
 
         def log_density(linear: np.ndarray) -> np.ndarray:
             success, failure = log_chances(linear)
@@ -127,14 +149,15 @@ class Generalised(Kind):
         likelihood = RowwiseLikelihood(log_density, model.exog, offset_of(rows))
         best = maximise(likelihood, _starts(model, rows)[0], self.max_iter)
         separated = is_separated(likelihood, best, model.iweights.sum())
-        return Estimate(best.params, -2 * best.value, best.converged, model, separated)
+        orders = model.iweights @ log_binomial_coefficients(rows.y) if rows.y.ndim > 1 else 0.0
+        return Estimate(best.params, -2 * (best.value + orders), best.converged, model, separated)
 
     def _deviance(self, likelihood: DevianceLikelihood, params: np.ndarray) -> float:
         """Minus twice the log-likelihood. As in R, the scale is estimated from the deviance."""
         model = likelihood.model
         y, mean, weights = model.endog, model.predict(params), model.freq_weights
         if likelihood.floor is None:
-            return -2 * self.family.loglike(y, mean, model.var_weights, weights)
+            return -2 * model.family.loglike(y, mean, model.var_weights, weights)
         scale = max(likelihood.deviance(params), likelihood.floor) / model.wnobs
         # At y itself, so that the rounding of an exact fit is not divided by a tiny scale.
         if self._family_and_link[0] == "Gamma":
@@ -143,6 +166,16 @@ class Generalised(Kind):
         else:
             peaks = self.family.loglike_obs(y, y, model.var_weights, scale)
         return model.wnobs - 2 * weights @ peaks
+
+
+def _as_shares(rows: Rows) -> Rows:
+    """Successes and failures become the share of successes, weighted by the trials."""
+    if rows.y.ndim == 1:
+        return rows
+    trials = rows.y.sum(axis=1)
+    return replace(
+        rows, y=rows.y[:, 0] / np.maximum(trials, 1), sample_weight=rows.weights * trials
+    )
 
 
 def _starts(model: Any, rows: Rows) -> list[np.ndarray]:

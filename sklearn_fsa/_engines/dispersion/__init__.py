@@ -1,0 +1,1 @@
+"""The negative binomial, with a dispersion that each model estimates."""

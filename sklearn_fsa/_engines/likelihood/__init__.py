@@ -1,0 +1,1 @@
+"""What the engines for likelihoods that are not a GLM's share: Newton's method on many subsets."""
