@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
+from .._runtime import limits
 from .repeats import Selection, draw_seeds, repeat
 
 
@@ -84,6 +85,7 @@ def selection_stability(
     ['bmi', 's5']
     """
     check_scalar(n_resamples, "n_resamples", Integral, min_val=1)
+    limits.REPEATS.check(n_resamples, "n_resamples")
     selection = Selection.read(selector, X, y, params)
     vary = partial(_halve, selection, _Blocks.of(selection))
     seeds = draw_seeds(random_state, n_resamples)

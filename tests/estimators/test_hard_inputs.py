@@ -238,8 +238,9 @@ def test_other_columns_at_prediction(select, method):
     for other in (X[list("dcba")], X[list("bcd")], X.assign(e=1.0)):
         with pytest.raises(ValueError, match="feature names should match"):
             getattr(selector, method)(other)
+    # Both are copies, since under pandas 2 a copy has another layout, which changes the rounding.
     np.testing.assert_array_equal(
-        getattr(selector, method)(X.assign(a=np.nan)), getattr(selector, method)(X)
+        getattr(selector, method)(X.assign(a=np.nan)), getattr(selector, method)(X.copy())
     )
     with pytest.raises(ValueError, match="NaN in 'b'"):
         getattr(selector, method)(X.assign(b=np.nan))
@@ -611,7 +612,7 @@ def test_columns_that_need_attention(select, estimator, values, message):
 @pytest.mark.parametrize(
     ("estimator", "settings", "message"),
     [
-        (LogisticRegression(), {"scoring": "aic"}, r"LogisticRegression\((alpha=0|C=inf)\)"),
+        (LogisticRegression(), {"scoring": "aic"}, r"LogisticRegression\((alpha=0|C=np.inf)\)"),
         (MODELS["binomial"], {"scoring": "rss"}, "it takes 'aic', 'aicc', 'bic', 'ebic'"),
         (LinearRegression(), {"scoring": "aic", "cv": 5}, "cv=5 would do nothing"),
         (LinearRegression(), {"scoring": "AIC"}, "Did you mean 'aic'"),

@@ -100,6 +100,8 @@ def test_so_are_too_many_classes_repetitions_and_repeated_rows():
         swaps(fsa.unpenalised_logistic()).fit(X, np.arange(2002) // 2)
     with pytest.raises(ValueError, match=r"n_permutations .* 1,000,000"):
         fsa.permutation_test(swaps(), X, y, n_permutations=10**12)
+    with pytest.raises(ValueError, match=r"n_resamples .* 1,000,000"):
+        fsa.selection_stability(swaps(), X, y, n_resamples=10**12)
     with pytest.raises(ValueError, match="repeating the rows"):
         fsa.permutation_test(swaps(), X, y, sample_weight=np.full(2002, 1e12))
     with pytest.raises(ValueError, match="sample_weight"):
