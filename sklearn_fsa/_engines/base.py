@@ -43,6 +43,10 @@ class Engine(ABC, Generic[ObjectiveT]):
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
         """Each subset's `SCORES` record. A loss known to be above `cutoff` may be given as inf."""
 
+    def affordable_starts(self, typical: Subset) -> int:
+        """How many of `n_starts` it can afford where solutions are about as large as this one."""
+        return self.n_starts
+
     def failure(self, subset: Subset) -> Exception | None:
         """The error behind this subset's NaN loss, if there was one."""
         return None

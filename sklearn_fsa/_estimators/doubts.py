@@ -37,9 +37,10 @@ def check_result(result: SearchResult, search: Search) -> None:
 def warn_if_out_of_time(monitor: Monitor, stacklevel: int = 3) -> None:
     """Say that `max_time` ended the search, if it did. A watcher's stop is no news."""
     if monitor.stop_reason == "max_time":
+        margin = "" if (gap := monitor.gap) is None else f" The gap to the bound is {gap:.3g}."
         warnings.warn(
             f"The search reached max_time after {monitor.n_evaluations:,} models. The result is "
-            "the best so far, and a better one may exist.",
+            f"the best so far, and a better one may exist.{margin}",
             ConvergenceWarning,
             stacklevel=stacklevel,
         )

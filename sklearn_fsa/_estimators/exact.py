@@ -77,6 +77,13 @@ class ExactSelector(SubsetSelector):
         self.n_subsets_, self.optimal_ = search.space.count(search.space.whole), result.is_proven
         verdict = "proven the best" if self.optimal_ else "the best found"
         sentences = [f"The first model is {verdict} of {spell(self.n_subsets_)} subsets."]
+        self.bound_ = float(search.problem.objective.report(np.array(result.lower_bound)))
+        best = float(search.problem.objective.report(result.scores["loss"][:1])[0])
+        self.gap_ = abs(best - self.bound_) if result.lower_bound > -math.inf else math.inf
+        if not self.optimal_ and self.gap_ < math.inf:
+            sentences.append(f"None can beat {self.bound_:.6g}, so the gap is {self.gap_:.3g}.")
+        elif not self.optimal_:
+            sentences.append("There is no bound on how much better another may be.")
         if result.failures.n_failed:
             sentences.append(describe_failed(result.failures, search.evaluator.engine))
         if result.failures.n_unconverged:

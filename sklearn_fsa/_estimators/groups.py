@@ -66,6 +66,10 @@ class GroupSubsetSelector(ExactSelector):
     optimal_ : bool
         Whether the result is proven: every subset was scored at its optimum, or ruled out by a
         bound. It is False if time ran out, or if a candidate failed or did not converge.
+    bound_ : float
+        A score that no subset can beat, in the sign of `best_score_`.
+    gap_ : float
+        Its distance from the best score: 0 when that is proven, and infinite with no bound.
     n_subsets_ : int
         The number of subsets in the space. It is an upper bound when a free size is capped and
         units have several columns.

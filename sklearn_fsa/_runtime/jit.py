@@ -36,6 +36,11 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     )
 
 
+def merged(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `inlined`, for a large part with one or two callers. It is never compiled by itself."""
+    return _kernel(function, inline="always", _nrt=False)
+
+
 def _kernel(function: Callable[..., Any], **options: Any) -> Any:
     kernel: Any = numba.njit(function, **(_OPTIONS | options))
     kernel.source_digest = source_digest(function)

@@ -37,10 +37,13 @@ class Monitor:
         self.best_features: tuple[str, ...] = ()
         self.completed: Callable[[], float] | None = None
         """Gives the share of the search that is done, where that is known."""
+        self.bound: Callable[[], float] | None = None
+        """Gives a score that no model can beat, in an exact search."""
         self._advice = None if verbose else advice
         self._bar: Any = None
         self._refreshed = 0.0
         self._share_done: float | None = None
+        self._gap: float | None = None
         self._is_interrupted = False
         self._resources = ExitStack()
         if verbose and sys.stderr is not None:  # A windowed program has none.
@@ -122,20 +125,33 @@ class Monitor:
                 stacklevel=2,
             )
 
+    @property
+    def gap(self) -> float | None:
+        """How far a model could beat the best so far, where the search has a bound."""
+        if self.bound is None or self.best is None or math.isinf(bound := self.bound()):
+            return None
+        return abs(self.best - bound)
+
     def _status(self) -> str:
         parts = [] if self.completed is None else [f"{self.completed():.2%} done"]
-        return ", ".join(parts + ([] if self.best is None else [f"best score {self.best:.6g}"]))
+        parts += [] if self.best is None else [f"best score {self.best:.6g}"]
+        return ", ".join(parts + ([] if (gap := self.gap) is None else [f"gap {gap:.3g}"]))
 
     def _progress(self) -> Progress:
         """Other threads call this, so it reads plain values and never the search itself."""
         return Progress(
-            self.n_evaluations, self.best, self.best_features, self._share_done, self.elapsed
+            self.n_evaluations,
+            self.best,
+            self.best_features,
+            self._share_done,
+            self.elapsed,
+            self._gap,
         )
 
     def _refresh(self) -> None:
         self._refreshed = self.elapsed
         if self.completed is not None and is_watched():
-            self._share_done = self.completed()
+            self._share_done, self._gap = self.completed(), self.gap
         if self._bar is not None:
             self._bar.n = self.n_evaluations
             self._bar.set_postfix_str(self._status())

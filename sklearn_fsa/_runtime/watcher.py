@@ -25,6 +25,8 @@ class Progress:
         The share of the work that is settled, from 0 to 1, where the search can tell.
     seconds : float
         The time for which the fit has run.
+    gap : float or None
+        The most by which any model could beat `best_score`, where an exact search has a bound.
     """
 
     n_evaluations: int = 0
@@ -32,6 +34,7 @@ class Progress:
     best_features: tuple[str, ...] = ()
     share_done: float | None = None
     seconds: float = 0.0
+    gap: float | None = None
 
 
 class Watcher:

@@ -170,11 +170,11 @@ def test_a_start_is_not_given_up_for_a_worse_subset_when_time_runs_out(max_time)
 def test_default_starts_follow_the_engine():
     X, y = simulate("binomial", 60, 4, 0)
     for estimator, count in (
-        (LinearRegression(), 100),
-        (LogisticRegression(), 20),
+        (LinearRegression(), 25),  # They agree, so a quarter of the 100 and of the 20 is enough.
+        (LogisticRegression(), 5),
         (DecisionTreeRegressor(), 3),
     ):
-        assert len(FeasibleSolutionSelector(estimator).fit(X, y).starts_) == count
+        assert len(FeasibleSolutionSelector(estimator, random_state=0).fit(X, y).starts_) == count
 
 
 def test_each_scoring_of_a_list_runs_the_starts():

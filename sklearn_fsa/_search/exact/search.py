@@ -15,17 +15,22 @@ from ..._objectives.base import Note
 from ..._runtime.parallel import SLICE, Pace
 from ..evaluator import Evaluator
 from ..exchanges import Exchanges
-from ..feasible import Run, forward_selection
+from ..feasible import Run, forward_selection, run_starts
 from ..kernel import swap_search
 from ..ranking import best_first
 from ..result import Failures, SearchResult
 from .checkpoint import Checkpoint
 from .explore import Task, as_nodes, explore, for_travel, is_pruned
 from .fingerprint import Fingerprint
+from .frontier import Frontier
 from .top_list import NearList, TopList
 
 _SAMPLE_SECONDS = 0.5
 _FEW_UNITS = 100
+_LONG_SECONDS, _LONG_SHARE = 1.0, 0.1
+"""A search may yet be cut short if it outlasts the one, or the other's share of its time limit."""
+_BOUND_SHARE, _BOUND_SECONDS = 0.1, 60.0
+"""The share of the time that goes to the bound grows to the one, by the other or the time limit."""
 
 
 def exact_search(
@@ -65,9 +70,12 @@ class _Scheduler:
         self.pending: Pending = [Node(self.space.whole)]
         self._saved: tuple[TopList, list[Node]] | None = None
         self._pace = Pace(self.engine.first_batch)
+        self._frontier: Frontier | None = None
+        self._has_run_starts = False
 
     def run(self) -> SearchResult:
         self.monitor.completed, top = self._completed, self.top
+        self.monitor.bound = self._reported_bound
         if not self._resume():
             self._refuse_if_hopeless()
             self._save(now=True)
@@ -76,9 +84,10 @@ class _Scheduler:
         if not (len(top.scores) or self.pending or top.allows_redundant) and top.saw_redundant:
             # No subset of an allowed size is free of redundant units.
             top.allows_redundant, top.failures = True, Failures()
-            self.pending = [Node(self.space.whole)]
+            self.pending, self._frontier = [Node(self.space.whole)], None
             self._work()
         top.check_length()
+        self._report_best()
         return self._result()
 
     def _resume(self) -> bool:
@@ -102,17 +111,29 @@ class _Scheduler:
             members = members[np.lexsort(members.T[::-1])] if members.size else members
             scores = self.engine.evaluate(members)
         order = best_first(members, scores["loss"], self.engine.tolerance)
-        bounds = [
-            *scores["loss"][order[:1]],
-            *(node.lower_bound for node in as_nodes(self.pending)),
-        ]
         return SearchResult(
             unpack(members[order]),
             scores[order],
             failures or (Failures() if len(order) else self.evaluator.failures),
-            lower_bound=-math.inf if failures else min(bounds, default=math.inf),
+            lower_bound=self._lower_bound(scores["loss"][order[:1]]),
             is_proven=not (self.pending or failures),
         )
+
+    def _nodes(self) -> list[Node]:
+        """What is left, with the frontier's bound wherever that is the higher."""
+        least = -math.inf if self._frontier is None else self._frontier.lower_bound
+        least = min(least, self.top.scores["loss"].min(initial=math.inf))
+        return [Node(box, max(bound, least)) for box, bound in as_nodes(self.pending)]
+
+    def _lower_bound(self, best: np.ndarray) -> float:
+        """No subset has a lower loss. `best` holds the best loss so far, if there is one."""
+        if self.top.failures:
+            return -math.inf
+        return float(min([*best, *(node.lower_bound for node in self._nodes())], default=math.inf))
+
+    def _reported_bound(self) -> float:
+        bound = self._lower_bound(self.top.scores["loss"][:1])
+        return float(self.engine.objective.report(np.array(bound)))
 
     def _n_pending(self) -> int:
         return sum(self.space.count(node.box) for node in as_nodes(self.pending))
@@ -151,7 +172,7 @@ class _Scheduler:
         if prunes := is_pruned(self.engine, self.top, space.whole):
             if self.n_subsets < 1000 * max(self.top.n_best, 10):
                 return
-        elif self.monitor.deadline == math.inf or self.most_seconds < math.inf or not self.pending:
+        elif not (self._may_be_cut_short and self.pending):
             return
         if self.top.per_size or self.top.n_best > 1:
             # Forward selection goes on past its best, for subsets of every size.
@@ -180,12 +201,41 @@ class _Scheduler:
         try:
             while self.pending and not (len(self.top.scores) and self.monitor.must_stop()):
                 self._round(min(SLICE, self.monitor.remaining))
+                self._prepare_for_stop()
                 self._save()
                 if self.pending and self.monitor.remaining < -1:
                     self.monitor.stopped = True
                     break
         finally:
             self._save(now=True)
+
+    def _prepare_for_stop(self) -> None:
+        """Once a search proves long, give it the swap search's answer and a bound worth having."""
+        monitor, top = self.monitor, self.top
+        allowed = monitor.elapsed + monitor.remaining
+        if not self.pending or monitor.elapsed < min(_LONG_SECONDS, _LONG_SHARE * allowed):
+            return
+        prunes = is_pruned(self.engine, top, self.space.whole)
+        if (
+            not self._has_run_starts
+            and (prunes or self._may_be_cut_short)
+            and monitor.remaining > 0
+        ):
+            self._has_run_starts = True
+            ends = list(
+                dict.fromkeys(run_starts(self.space, self.evaluator, None, [], seed=0).ends)
+            )
+            top.offer(pack(ends), self.evaluator.final_scores(ends))
+        if prunes and monitor.remaining > 0:
+            self._frontier = self._frontier or Frontier(self._nodes())
+            share = _BOUND_SHARE * min(monitor.elapsed / min(allowed, _BOUND_SECONDS), 1)
+            if (owed := share * monitor.elapsed - self._frontier.seconds) > 0:
+                self._frontier.advance(self.engine, top, min(owed, SLICE, monitor.remaining))
+
+    @property
+    def _may_be_cut_short(self) -> bool:
+        """Whether an enumeration has a time limit that it was not projected to meet."""
+        return self.monitor.deadline < math.inf and self.most_seconds == math.inf
 
     def _round(self, seconds: float) -> None:
         workers, top = self.evaluator.workers, self.top
@@ -201,7 +251,7 @@ class _Scheduler:
         ]
         if self.checkpoint is not None:
             # Walks change as they go, so an interrupt saves this instead.
-            self._saved = copy.copy(top), as_nodes(self.pending)
+            self._saved = copy.copy(top), self._nodes()
             self._saved[0].failures = replace(top.failures)
         done = (
             list(workers.run(explore, tasks)) if is_shared else [workers.run_here(explore, *tasks)]
@@ -214,9 +264,12 @@ class _Scheduler:
             t.pending[-i] for i in range(longest, 0, -1) for t in done if i <= len(t.pending)
         ]
         self._pace, self._saved = done[0].pace, None
-        if len(top.scores):
-            self.evaluator.report(top.scores["loss"][0], unpack(top.members[:1])[0])
+        self._report_best()
         self.monitor.count(top.n_evaluations - before)
+
+    def _report_best(self) -> None:
+        if len(self.top.scores):
+            self.evaluator.report(self.top.scores["loss"][0], unpack(self.top.members[:1])[0])
 
     def _seconds_ahead(self) -> float:
         """Only slow models are sure to take long, since bounds may yet skip the quick ones."""
@@ -250,7 +303,7 @@ class _Scheduler:
 
     def _save(self, *, now: bool = False) -> None:
         if self.checkpoint is not None and (now or self.checkpoint.is_due()):
-            self.checkpoint.save(*(self._saved or (self.top, as_nodes(self.pending))))
+            self.checkpoint.save(*(self._saved or (self.top, self._nodes())))
 
 
 def spell(count: int) -> str:
