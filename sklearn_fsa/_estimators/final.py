@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from .._data.subsets import Subset
 from .._data.table import Table
 from .._engines.choice import build_solver
+from .._models.empty import fit_average
 from .._models.fitting import EstimatorFitter
 from .._models.linear import LinearModel, steps_of, write_coefficients
 from .._models.linear_predictor import LinearPredictor
@@ -60,12 +61,16 @@ def fit_final(data: Dataset, subset: Subset, *, by_engine: bool) -> FittedModel:
     if linear is None or not by_engine or data.model.traits is not None:
         fitted = EstimatorFitter(estimator, data.rows).fit(X)
         return FittedModel(encoder, fitted, fitted, has_offset)
-    solution, fitted = _solve(data, linear, encoder, X), _fit_attributes(data, X)
+    solution = _solve(data, linear, encoder, X)
     coef, intercept = solution[:, 1:], solution[:, 0]
     if X.shape[1]:
-        write_coefficients(fitted, coef, intercept)
+        write_coefficients(fitted := _fit_attributes(data, X), coef, intercept)
         if not has_offset:
             return FittedModel(encoder, fitted, fitted, has_offset)
+    elif linear.intercept:
+        fitted = fit_average(estimator, data.rows.y, data.rows.sample_weight)
+    else:
+        fitted = EstimatorFitter(estimator, data.rows).fit(X)
     predictor = LinearPredictor(linear.family, coef, intercept, data.classes)
     return FittedModel(encoder, fitted, predictor, has_offset)
 
@@ -88,6 +93,5 @@ def _fit_attributes(data: Dataset, X: Table) -> BaseEstimator:
         steps_of(hasty)[-1].max_iter = 1
     with quietly():
         fitted = EstimatorFitter(hasty, replace(data.rows, offset=None)).fit(X)
-    if X.shape[1]:
-        vars(steps_of(fitted)[-1]).update(settings)
+    vars(steps_of(fitted)[-1]).update(settings)
     return fitted

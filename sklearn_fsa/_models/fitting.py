@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.rows import Rows
 from .._data.table import Table, take_rows
 from .._runtime import limits
+from .empty import blank, fit_average, fit_blank
 from .likelihood_model import LikelihoodModel
 from .linear import recognise, steps_of
 from .survival import FOLLOW_UP
@@ -113,27 +112,21 @@ class EstimatorFitter:
         _make_safe(self._template)
 
     def fit(self, X: Table) -> BaseEstimator:
-        """A fitted copy. With no columns, it is the model of an intercept alone."""
-        if not X.shape[1]:
-            return self._fit_without_columns()
+        """A fitted copy. With no columns, it is the estimator's own model of a constant."""
         X = X if self._repeats is None else take_rows(X, self._repeats)
+        if not X.shape[1]:
+            return self._fit_without_columns(X)
         return copy.deepcopy(self._template).fit(X, self._y, **self._arguments)
 
-    def _fit_without_columns(self) -> BaseEstimator:
+    def _fit_without_columns(self, X: Table) -> BaseEstimator:
         model = clone(steps_of(self._template)[-1])
         if isinstance(model, LikelihoodModel):
             model._fit_null(self._y, **self._given)
             return model
-        weights = self._given.get("sample_weight")
-        if is_classifier(model):
-            dummy, weights = DummyClassifier(), _with_class_weight(model, self._y, weights)
-        elif get_tags(model).estimator_type not in ("regressor", None):
+        if get_tags(model).estimator_type not in ("classifier", "regressor", None):
             raise ValueError(f"{type(model).__name__} has no model without columns.")
-        elif isinstance(model, LinearRegression) and not model.fit_intercept:
-            dummy = DummyRegressor(strategy="constant", constant=0.0)
-        else:
-            dummy = DummyRegressor()
-        return dummy.fit(np.empty((len(self._y), 0)), self._y, weights)
+        own = fit_blank(copy.deepcopy(self._template), blank(X), self._y, self._arguments)
+        return own or fit_average(model, self._y, self._given.get("sample_weight"))
 
 
 def _make_safe(template: BaseEstimator) -> None:
@@ -145,19 +138,6 @@ def _make_safe(template: BaseEstimator) -> None:
         for name in ("copy", "copy_X"):
             if getattr(part, name, None) is False:
                 setattr(part, name, True)  # It would write into the user's table.
-
-
-def _with_class_weight(
-    model: BaseEstimator, y: np.ndarray, weights: np.ndarray | None
-) -> np.ndarray | None:
-    class_weight = getattr(model, "class_weight", None)
-    if class_weight is None or y.ndim > 1:
-        return weights
-    weights = np.ones(len(y)) if weights is None else weights
-    if not isinstance(class_weight, str):
-        return weights * compute_sample_weight(class_weight, y)
-    _, labels = np.unique(y, return_inverse=True)
-    return weights / np.bincount(labels, weights)[labels]
 
 
 def _routed(

@@ -89,7 +89,7 @@ class CrossValidation(Objective):
             if self.metric.response == "label":
                 values = values == self.positive
             elif self.metric.response == "probability":
-                values = values[..., self.positive]
+                values = values[..., self.positive].astype(np.float64, copy=False)
             elif self.positive == 0:
                 values = -values
         with np.errstate(all="ignore"):

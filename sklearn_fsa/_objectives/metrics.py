@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._models.families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, GLMFamily, Response
+from .._models.families import GAMMA, GAUSSIAN, POISSON, GLMFamily, Response
 from . import ranking
 
 Weights: TypeAlias = np.ndarray | None
@@ -23,8 +23,8 @@ class Metric:
 
     function: Callable[..., np.ndarray]
     response: Response
-    positive: Literal["one", "rare"] | None = None
-    """For a metric of two classes only: whether it looks at the label 1, or at the rarer class."""
+    positive: Literal["one", "last", "rare"] | None = None
+    """For a metric of two classes only: it looks at the label 1, the later label or the rarer."""
     from_squares: Callable[..., np.ndarray] | None = None
     """The same score from the mean squared error and the variance of y."""
     greater_is_better: bool = True
@@ -40,7 +40,8 @@ def _explained(error: np.ndarray, null_error: np.ndarray) -> np.ndarray:
     # As in scikit-learn, a constant y scores 1 if it is predicted exactly and 0 if not.
     if np.all(is_varied := null_error > 0):
         return 1 - error / null_error
-    return np.where(is_varied, 1 - error / np.where(is_varied, null_error, 1), error == 0)
+    of_constant = np.where(np.isfinite(error), error == 0, np.nan)
+    return np.where(is_varied, 1 - error / np.where(is_varied, null_error, 1), of_constant)
 
 
 def _by_deviance(
@@ -51,6 +52,8 @@ def _by_deviance(
     weights: Weights,
 ) -> np.ndarray:
     null_error = _mean(family.unit_deviance(y, _mean(y, weights)), weights)
+    if family is not GAUSSIAN:  # Otherwise a negative mean would be rewarded where y is zero.
+        values = np.where(values > 0, values, np.nan)
     return score(_mean(family.unit_deviance(y, values), weights), null_error)
 
 
@@ -135,10 +138,14 @@ def _matthews(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray
 
 
 def _log_loss(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
-    return (
-        -_mean(BINOMIAL.unit_deviance(np.ones(len(y)), values[..., np.arange(len(y)), y]), weights)
-        / 2
-    )
+    """As in scikit-learn, two classes are read from the second, and the dtype sets the clipping."""
+    if values.shape[-1] == 2:
+        chances = np.where(y == 1, values[..., 1], 1 - values[..., 1])
+    else:
+        chances = values[..., np.arange(len(y)), y]
+    least = np.finfo(values.dtype).eps
+    logs = np.log(np.clip(chances, least, 1 - least), dtype=np.float64)
+    return np.where(((chances < 0) | (chances > 1)).any(axis=-1), np.nan, _mean(logs, weights))
 
 
 def _brier(positive: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
@@ -146,7 +153,8 @@ def _brier(positive: np.ndarray, values: np.ndarray, weights: Weights) -> np.nda
 
 
 def _one_vs_rest_auc(y: np.ndarray, values: np.ndarray, weights: Weights) -> np.ndarray:
-    areas = [ranking.roc_auc(y == label, values[..., label], weights) for label in np.unique(y)]
+    labels = [1] if values.shape[-1] == 2 else np.unique(y)
+    areas = [ranking.roc_auc(y == label, values[..., label], weights) for label in labels]
     return np.mean(areas, axis=0)
 
 
@@ -172,8 +180,8 @@ METRICS = {
     "f1_weighted": Metric(_weighted_f1, "label"),
     "matthews_corrcoef": Metric(_matthews, "label"),
     "neg_log_loss": Metric(_log_loss, "probability"),
-    "neg_brier_score": Metric(_brier, "probability", "one"),
-    "roc_auc": Metric(ranking.roc_auc, "ranking", "one"),
+    "neg_brier_score": Metric(_brier, "probability", "last"),
+    "roc_auc": Metric(ranking.roc_auc, "ranking", "last"),
     "roc_auc_ovr": Metric(_one_vs_rest_auc, "probability"),
     "average_precision": Metric(ranking.average_precision, "ranking", "one"),
     "ahr": Metric(ranking.average_hit_rate, "ranking", "rare"),

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator
+from sklearn.utils.multiclass import check_classification_targets
 
 from ..._data.subsets import Subset
 from ..._data.table import Table
@@ -66,17 +67,32 @@ class Refitted:
             return np.asarray(call_model(fitted, method, X, **arguments))
 
         if response == "mean":
-            return call("predict").reshape(X.shape[0])
+            return call("predict").reshape(X.shape[0]).astype(np.float64, copy=False)
         if response == "label":
-            return np.searchsorted(classes, call("predict"))
+            return _number_labels(call("predict").reshape(X.shape[0]), classes)
         if response == "ranking" and hasattr(fitted, "decision_function"):
-            seen, unseen = call("decision_function"), -np.inf
-            seen = np.column_stack([-seen, seen]) if seen.ndim == 1 else seen
+            seen, unseen = call("decision_function").reshape(X.shape[0], -1), -np.inf
+            seen = np.hstack([-1.0 * seen, seen]) if seen.shape[1] == 1 else seen
         else:
-            seen, unseen = call("predict_proba"), 0.0
-        values = np.full((len(seen), len(classes)), unseen)
+            seen, unseen = call("predict_proba").reshape(X.shape[0], -1), 0.0
+            if seen.shape[1] < len(fitted.classes_) == 2:  # It gives the second class's alone.
+                seen = np.hstack([1 - seen, seen])
+        dtype = seen.dtype if seen.dtype.kind == "f" else np.float64
+        values = np.full((len(seen), len(classes)), unseen, dtype)
         values[:, np.searchsorted(classes, fitted.classes_)] = seen
-        return values[:, 1] if response == "ranking" and len(classes) == 2 else values
+        if response == "probability" or len(classes) > 2:
+            return values
+        # Each class is ranked by its own column, since the other's ties where it rounds to 1.
+        return values[:, 1] if self.problem.objective.positive else -values[:, 0]
+
+
+def _number_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's place among the classes. A label that y lacks gets a number past them."""
+    numbers = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
+    if (is_new := classes[numbers] != labels).any():
+        check_classification_targets(labels)
+        numbers[is_new] = len(classes) + np.unique(labels[is_new], return_inverse=True)[1]
+    return numbers
 
 
 def note_of(fitted: BaseEstimator) -> Note:
