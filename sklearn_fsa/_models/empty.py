@@ -39,7 +39,9 @@ def fit_blank(model: BaseEstimator, X: Table, y: object, arguments: dict) -> Pip
     return None
 
 
-def fit_average(estimator: BaseEstimator, y: np.ndarray, weights: np.ndarray | None) -> BaseEstimator:
+def fit_average(
+    estimator: BaseEstimator, y: np.ndarray, weights: np.ndarray | None
+) -> BaseEstimator:
     """The mean of y or the classes' shares, for a model that needs a column to vary."""
     model, X = steps_of(estimator)[-1], np.empty((len(y), 0))
     if not is_classifier(model):

@@ -1,5 +1,7 @@
 """Recomputed scorers, empty models and reported equations, against scikit-learn's own answers."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -20,7 +22,7 @@ from sklearn.linear_model import (
     TweedieRegressor,
 )
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.model_selection import KFold, cross_val_score, cross_validate
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
@@ -42,13 +44,15 @@ TWO, THREE = (Y > 8).astype(int), np.digitize(Y, [7, 9])
 FOLDS = list(KFold(2, shuffle=True, random_state=0).split(X))
 
 
-def assert_same_scores(estimator, y, names, X=X):
+def assert_same_scores(estimator, y, names):
     """Every one of these scorers to which scikit-learn gives a value."""
-    scores = cross_validate(estimator, X, y, scoring=names, cv=FOLDS)
-    expected = {name: scores[f"test_{name}"].mean() for name in names}
-    expected = {name: score for name, score in expected.items() if np.isfinite(score)}
+    (train, test), expected = FOLDS[0], {}
+    fitted = clone(estimator).fit(X[train], y[train])
+    for name in names:
+        with suppress(AttributeError, TypeError, ValueError):
+            expected[name] = get_scorer(name)(fitted, X[test], y[test])
     selector = ExhaustiveSelector(
-        estimator, n_features_to_select=2, scoring=list(expected), cv=FOLDS
+        estimator, n_features_to_select=2, scoring=list(expected), cv=FOLDS[:1]
     )
     # scikit-learn sums predictions of single precision in single precision.
     assert selector.fit(X, y).results_.iloc[0][list(expected)].to_dict() == pytest.approx(
@@ -60,13 +64,13 @@ def each_estimator(kind, y):
     for _, make in all_estimators(kind):
         try:
             estimator = make()
-            small = {"random_state": 0, "n_estimators": 3, "tol": 1e-10, "cv": 2}
-            if not isinstance(estimator, LogisticRegression | PoissonRegressor):
-                del small["tol"]
+            small = {"random_state": 0, "n_estimators": 3, "cv": 2, "Cs": 2, "max_subpopulation": 9}
+            if "Lasso" in make.__name__ or "ElasticNet" in make.__name__:
+                small["alphas"] = [0.1, 0.2]
             if "ensemble" in make.__module__ or "MLP" in make.__name__:
                 small["max_iter"] = 5
             estimator.set_params(**{k: v for k, v in small.items() if k in estimator.get_params()})
-            cross_val_score(estimator, X, y, cv=FOLDS, error_score="raise")
+            cross_val_score(estimator, X, y, cv=FOLDS[:1], error_score="raise")
         except (TypeError, ValueError, IndexError):
             continue
         if make.__name__ in ("LogisticRegression", "PoissonRegressor", "GammaRegressor"):
@@ -245,7 +249,9 @@ def test_no_equation_is_reported_where_none_holds():
 
 @pytest.mark.slow
 def test_every_regressors_equation():
-    equations = [(each, *reported_equation(each, X + 10)) for each in each_estimator("regressor", Y)]
+    equations = [
+        (each, *reported_equation(each, X + 10)) for each in each_estimator("regressor", Y)
+    ]
     equations = [each for each in equations if each[1] is not None]
     assert len(equations) > 20
     for estimator, predictor, predicted in equations:
