@@ -19,6 +19,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from .._data.rows import Rows
+from .._numerics import dense
+from .equation import true_intercept
 from .families import BINOMIAL, GAMMA, GAUSSIAN, POISSON, GLMFamily
 from .likelihood_model import LikelihoodModel
 from .settings import defaults_of, has_known_settings
@@ -179,16 +181,26 @@ def read_coefficients(
     coef = getattr(last, "coef_", None)
     if coef is None or np.shape(coef)[-1] != n_columns:
         return None
-    if not all(isinstance(step, _COLUMNWISE) for step in before):
+    if not all(map(_is_affine, before)):
         return None
-    coef = np.atleast_2d(coef)
+    coef = np.atleast_2d(dense(coef))
     intercept = np.zeros(len(coef)) + getattr(last, "intercept_", 0.0)
+    if n_columns and not isinstance(last, LikelihoodModel):
+        if (found := true_intercept(last, coef, intercept)) is None:
+            return None
+        intercept = found
     for scaler in reversed(before):
         if isinstance(scaler, _SCALERS):
             centre, scale = _centre_and_scale(scaler)
             coef = coef / scale
             intercept = intercept - (coef * centre).sum(axis=1)
     return coef, intercept
+
+
+def _is_affine(step: BaseEstimator) -> bool:
+    """Whether it only shifts and scales each column of a complete row."""
+    is_own = isinstance(step, _COLUMNWISE) and step.transform.__module__.startswith("sklearn.")
+    return is_own and not getattr(step, "clip", False)
 
 
 def write_coefficients(fitted: BaseEstimator, coef: np.ndarray, intercept: np.ndarray) -> None:

@@ -24,6 +24,8 @@ from .dataset import Dataset
 from .folds import make_folds
 
 _NEED_TWO_ROWS = ("r2", "d2_poisson", "d2_gamma")
+_WIDENED = ("neg_brier_score", "average_precision")
+"""We compute them for two classes, and scikit-learn for more."""
 _RESULT_COLUMNS = ("features", "size", "score", "score_std", "delta", "note", "times")
 
 
@@ -147,7 +149,8 @@ class ScoringReader:
         return make_folds(self.cv, self.data)
 
     def _named_scorer(self, name: str) -> CrossValidation:
-        metric = METRICS.get(name)
+        is_widened = name in _WIDENED and len(self.data.classes) > 2
+        metric = None if is_widened else METRICS.get(name)
         if metric is not None and self._can_measure(metric):
             if undefined := len(self._folds) - len(self._defined_folds(name)):
                 need = "two rows" if metric.response == "mean" else "rows of both classes"
@@ -175,20 +178,22 @@ class ScoringReader:
 
     def _has_no_scorer(self, name: str, metric: Metric) -> bool:
         """For a metric that we cannot compute for this model: whether scikit-learn fails too."""
-        reads_classes = metric.response in ("ranking", "probability")
-        return self.data.rows.y.ndim == 1 and (reads_classes or name not in get_scorer_names())
+        is_scorable = name in get_scorer_names() and self._responds(metric)
+        return self.data.rows.y.ndim == 1 and not is_scorable
 
     def _can_measure(self, metric: Metric) -> bool:
-        estimator, n_classes = self.data.model.estimator, len(self.data.classes)
+        n_classes = len(self.data.classes)
         if metric.response == "mean":
             return self.data.model.is_regressor and self.data.rows.y.ndim == 1
+        takes_classes = n_classes == 2 or (n_classes > 2 and metric.positive is None)
+        return takes_classes and self._responds(metric)
+
+    def _responds(self, metric: Metric) -> bool:
         methods = {
-            "label": ["predict"],
             "probability": ["predict_proba"],
             "ranking": ["predict_proba", "decision_function"],
-        }[metric.response]
-        has_method = any(hasattr(estimator, method) for method in methods)
-        return has_method and (n_classes == 2 or (n_classes > 2 and metric.positive is None))
+        }.get(metric.response, ["predict"])
+        return any(hasattr(self.data.model.estimator, method) for method in methods)
 
     def _defined_folds(self, name: str) -> list[Fold]:
         y = self.data.rows.y

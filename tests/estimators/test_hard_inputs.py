@@ -758,7 +758,9 @@ def test_the_empty_model_has_the_class_weights(class_weight):
     X, y = frame()
     engine, refit = (
         fsa.ExhaustiveSelector(
-            kind(class_weight=class_weight), n_features_to_select=0, scoring="neg_log_loss"
+            kind(class_weight=class_weight, solver="newton-cholesky", tol=1e-12),
+            n_features_to_select=0,
+            scoring="neg_log_loss",
         ).fit(X, y > 1)
         for kind in (LogisticRegression, RefittedLogistic)
     )
