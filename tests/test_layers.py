@@ -14,7 +14,7 @@ LAYERS = [
     *["_runtime", "_numerics", "_data", "_terms", "_models", "_objectives", "metrics", "_problem"],
     *["_engines", "_search", "_estimators", "_trust", "plotting", "app"],
 ]
-ENGINE_INTERFACES = {"base", "brancher", "screen"}
+ENGINE_INTERFACES = {"base", "brancher", "guiding", "screen"}
 ROOT = Path(sklearn_fsa.__file__).parent
 PATHS = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -92,6 +92,8 @@ class Space:
     """Whether a unit may occur more than once, as in the square `a:a`."""
     requires: Sequence[tuple[int, int]] = ()
     """The hierarchy: pairs of units, of which the first is never in a subset without the second."""
+    min_gain: float | Literal["1se"] = 0.0
+    """By how much each further unit must lower the loss: an amount, or one standard error."""
 
     @property
     def n_units(self) -> int:

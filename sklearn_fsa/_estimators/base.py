@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.rows import Rows
 from .._data.table import Table, read_table
+from .._engines.base import Engine
 from .._engines.choice import build_engine
 from .._problem.dataset import Dataset
 from .._problem.problem import Problem
@@ -141,6 +142,9 @@ class SubsetSelector(PredictingSelector):
     def _problems(self, request: Request, data: Dataset) -> dict[str, Problem]:
         return request.problems(data)
 
+    def _engine(self, problem: Problem) -> Engine:
+        return build_engine(problem)
+
     def _monitor(self) -> Monitor:
         return Monitor.of(self.max_time, self.verbose, self._advice)
 
@@ -151,7 +155,7 @@ class SubsetSelector(PredictingSelector):
         space = request.space(next(iter(problems.values())))
         with ExitStack() as stack:
             for label, problem in problems.items():
-                engine = build_engine(problem)
+                engine = self._engine(problem)
                 workers = stack.enter_context(Workers(engine, self.n_jobs, engine.prefers))
                 evaluators[label] = Evaluator(workers, monitor)
             yield Search(space, evaluators)

@@ -1,6 +1,7 @@
 """Swap searches from many starts."""
 
 from collections import Counter
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -9,12 +10,27 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 
-from .._data.subsets import Subset
+from .._data.subsets import Space, Subset, pack
 from .._data.table import listing
+from .._engines.base import Engine
+from .._engines.refit.folds import RefitFoldEngine
+from .._engines.refit.importance import ImportanceEngine
+from .._problem.dataset import Dataset
+from .._problem.problem import Problem
+from .._problem.request import Request
 from .._runtime import limits
 from .._search.feasible import FeasibleResult, feasible_search
+from .._search.guided.search import GuidedResult, guided_search
+from .._search.parsimony import parsimonious_first
 from .base import SubsetSelector
+from .guided import describe_guided, rank_columns, tabulate_elimination, tabulate_guided_starts
 from .results import UNFINISHED, Search, reported
+from .tol import space_with_tol
+
+_SEARCHES = ("auto", "full", "guided")
+_MOST_UNITS_IN_FULL = 12
+"""A full search refits about the square of this many models at each move."""
+_N_FOLDS = 5
 
 
 class FeasibleSolutionSelector(SubsetSelector):
@@ -22,7 +38,8 @@ class FeasibleSolutionSelector(SubsetSelector):
 
     From each start, the search makes the exchange of a chosen unit for an unchosen one that
     improves the score most, until none does. It is the feasible solutions algorithm of Lambert et
-    al. (2018), for spaces that are too large to search in full.
+    al. (2018), for spaces that are too large to search in full. For a model that must be refitted,
+    such as a booster, the model's own importances guide it.
 
     Parameters
     ----------
@@ -45,9 +62,17 @@ class FeasibleSolutionSelector(SubsetSelector):
     fixed_features : list or None, default=None
         Units in every model, by name or column position. A tuple in the list fixes that
         interaction, with its lower terms.
+    search : {"auto", "full", "guided"}, default="auto"
+        "full" weighs every exchange. "guided" drops units by importance, and tries only promising
+        exchanges. "auto" is "guided" for a model that is refitted on folds, with over 12 units and
+        neither `n_starts` nor `initial_features`, and otherwise "full".
+    tol : float or "1se", default=0
+        The least gain in the score for which a unit is added or kept. "1se" is one standard error
+        of the differences between two models' folds.
     n_starts : int or "auto", default="auto"
         "auto" is 100 for least squares, 20 with another engine and 3 when refitting. Without
         interactions, one start is the answer of forward selection. The rest are random.
+        A guided search makes its own start, and ignores this.
     initial_features : list or None, default=None
         A subset that takes the place of one start.
     interactions : bool, default=False
@@ -79,6 +104,14 @@ class FeasibleSolutionSelector(SubsetSelector):
         that the start ran under, and that its `score` is by.
     initial_is_feasible_ : bool or None
         Whether no move improved `initial_features`. None without them, or if `max_time` came first.
+    baseline_score_ : float or None
+        The score of the model with every unit, if models were refitted on folds.
+    ranking_ : ndarray of int
+        For each input column, 1 if it is in the best model. A guided search ranks the other units
+        from 2 up, the most important first. After a full search they are all 2.
+    elimination_ : DataFrame or None
+        A guided search's steps: `size`, `score` and `score_std`. Each fold chose its own units, so
+        unlike `best_score_` these scores gain nothing from the choice of units.
     best_features_ : tuple of str
         The chosen units, in input order, without the fixed ones.
     best_score_ : float
@@ -123,6 +156,8 @@ class FeasibleSolutionSelector(SubsetSelector):
         cv: Any = None,
         feature_groups: Any = None,
         fixed_features: Any = None,
+        search: str = "auto",
+        tol: float | str = 0,
         n_starts: int | str = "auto",
         initial_features: Any = None,
         interactions: bool = False,
@@ -141,6 +176,8 @@ class FeasibleSolutionSelector(SubsetSelector):
         self.cv = cv
         self.feature_groups = feature_groups
         self.fixed_features = fixed_features
+        self.search = search
+        self.tol = tol
         self.n_starts = n_starts
         self.initial_features = initial_features
         self.interactions = interactions
@@ -153,18 +190,63 @@ class FeasibleSolutionSelector(SubsetSelector):
         self.verbose = verbose
 
     def _check_parameters(self) -> None:
+        if not (isinstance(self.search, str) and self.search in _SEARCHES):
+            raise ValueError(f"search must be 'auto', 'full' or 'guided', not {self.search!r}.")
+        if self.search == "guided" and (self.interactions or self.min_nonmissing is not None):
+            raise ValueError(
+                "search='guided' starts from one model of every unit on all the rows, so it cannot "
+                "go with interactions=True or min_nonmissing. Use search='full'."
+            )
         if self.n_starts != "auto":
             check_scalar(self.n_starts, "n_starts", Integral, min_val=1)
             limits.STARTS.check(int(self.n_starts), "n_starts")
 
-    def _search(self, search: Search) -> FeasibleResult:
-        return feasible_search(
-            search.space,
+    def _problems(self, request: Request, data: Dataset) -> dict[str, Problem]:
+        if self.search != "guided":
+            return request.problems(data)
+        if self.scoring is None and self.cv is None and data.has_likelihood:
+            request = replace(request, cv=_N_FOLDS)
+        problems = request.problems(data)
+        if not (objective := next(iter(problems.values())).objective).n_folds:
+            raise ValueError(
+                f"search='guided' compares models fold by fold, and scoring={objective.name!r} has "
+                "no folds. Use a cross-validated score, or search='full'."
+            )
+        return problems
+
+    def _engine(self, problem: Problem) -> Engine:
+        if self.search == "guided" and problem.objective.n_folds:
+            return ImportanceEngine(problem)
+        engine = super()._engine(problem)
+        has_starts = self.n_starts != "auto" or self.initial_features is not None
+        is_large = len(problem.terms.candidates) > _MOST_UNITS_IN_FULL
+        is_guided = self.search == "auto" and is_large and not has_starts
+        return (
+            ImportanceEngine(problem) if is_guided and type(engine) is RefitFoldEngine else engine
+        )
+
+    def _search(self, search: Search) -> FeasibleResult | GuidedResult:
+        space, initial = space_with_tol(search, self.tol), self._read_initial(search)
+        if isinstance(search.evaluator.engine, ImportanceEngine):
+            result = guided_search(space, search.evaluator, initial)
+            # A model that cannot take every unit at once may still take a few.
+            if result.subsets or self.search == "guided":
+                return result
+        return self._search_in_full(space, search, initial)
+
+    def _search_in_full(
+        self, space: Space, search: Search, initial: list[Subset]
+    ) -> FeasibleResult:
+        result = feasible_search(
+            space,
             list(search.evaluators.values()),
             None if self.n_starts == "auto" else int(self.n_starts),
-            self._read_initial(search),
+            initial,
             check_random_state(self.random_state).randint(2**31 - 1),
         )
+        order = parsimonious_first(result.subsets, result.scores["loss"], space, search.evaluator)
+        subsets, times = [result.subsets[i] for i in order], [result.times[i] for i in order]
+        return replace(result, subsets=subsets, scores=result.scores[order], times=times)
 
     def _read_initial(self, search: Search) -> list[Subset]:
         if self.initial_features is None:
@@ -188,10 +270,32 @@ class FeasibleSolutionSelector(SubsetSelector):
             raise ValueError("initial_features must include the units of interaction_with.")
         return [subset]
 
-    def _columns(self, result: FeasibleResult, search: Search) -> dict[str, list]:
+    def _columns(self, result: FeasibleResult | GuidedResult, search: Search) -> dict[str, list]:
         return {"times": result.times}
 
-    def _record(self, result: FeasibleResult, search: Search) -> str:
+    def _record(self, result: FeasibleResult | GuidedResult, search: Search) -> str:
+        if isinstance(result, GuidedResult):
+            description = self._record_guided(result, search)
+        else:
+            description = self._record_full(result, search)
+        if self.baseline_score_ is None:
+            return description
+        return (
+            f"{description}\nAll {search.space.n_units:,} units score {self.baseline_score_:.6g}, "
+            f"and the best subset {self.results_['score'].iloc[0]:.6g}."
+        )
+
+    def _record_guided(self, result: GuidedResult, search: Search) -> str:
+        self.elimination_ = tabulate_elimination(result, search)
+        self.baseline_score_: float | None = float(self.elimination_["score"].iloc[0])
+        self.results_["note"] = [f"{note}, guided".lstrip(", ") for note in self.results_["note"]]
+        self.starts_, self._order = tabulate_guided_starts(result, search), result.order
+        has_moved = any(path[1:] for path in result.paths[1:])
+        self.initial_is_feasible_: bool | None = False if has_moved else None
+        return describe_guided(result, self.elimination_)
+
+    def _record_full(self, result: FeasibleResult, search: Search) -> str:
+        self.baseline_score_, self.elimination_, self._order = _baseline(search), None, []
         has_initial = self.initial_features is not None
         self.initial_is_feasible_ = result.runs[0].first_is_feasible() if has_initial else None
         self.starts_ = _tabulate_starts(result, search)
@@ -201,6 +305,19 @@ class FeasibleSolutionSelector(SubsetSelector):
         return (
             f"{len(self.starts_) - n_cut} starts reached {n_solutions} feasible solution(s).{cut}"
         )
+
+    def _adopt(self, row: int, data: Dataset) -> None:
+        super()._adopt(row, data)
+        self.ranking_ = rank_columns(self.support_, self._order, data.terms)
+
+
+def _baseline(search: Search) -> float | None:
+    """The score of every unit, where that is one more cross-validation and there is time."""
+    engine = search.evaluator.engine
+    if not isinstance(engine, RefitFoldEngine) or search.evaluator.monitor.stopped:
+        return None
+    loss = engine.evaluate(pack([tuple(range(search.space.n_units))]))["loss"]
+    return float(engine.objective.report(loss)[0]) if np.isfinite(loss[0]) else None
 
 
 def _tabulate_starts(result: FeasibleResult, search: Search) -> pd.DataFrame:

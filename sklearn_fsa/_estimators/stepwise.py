@@ -16,9 +16,11 @@ from .._models.gamlss import GAMLSSRegressor
 from .._problem.dataset import Dataset
 from .._problem.request import StepwiseRequest
 from .._search.stepwise import StepwiseResult, read_strategies, stepwise_search
+from .._terms.start import find_start
 from .._terms.term_set import TermSet
 from .base import SubsetSelector
 from .results import Search, reported
+from .tol import space_with_tol
 
 
 def _is_gamlss(selector: "StepwiseGAICSelector") -> bool:
@@ -47,7 +49,7 @@ class StepwiseGAICSelector(SubsetSelector):
     strategy : str or sequence of str, default=("both.linear", "both")
         "forward" adds, "backward" drops, "replace" exchanges, "both" adds or drops, and "all" does
         any of the three. With ".linear", a strategy moves no smooth and runs first. The set repeats
-        until nothing improves. "backward" alone starts from the whole scope.
+        until nothing improves. One that begins with "backward" starts from the whole scope.
     keep_order : bool, default=False
         Finish one parameter before the next, in the family's order, or in reverse for "backward".
         Otherwise each step is the best move in any parameter.
@@ -65,6 +67,11 @@ class StepwiseGAICSelector(SubsetSelector):
     fixed_features : list, str or None, default=None
         Terms in every model: a formula like `scope`, or a list of names and column positions for
         the first parameter, in which a tuple is an interaction. That fixes its lower terms too.
+    initial_features : list, str or None, default=None
+        The terms to start from, in the forms of `fixed_features`. They may leave again.
+    tol : float or "1se", default=0
+        The least gain in the score for which a term is added or kept. "1se" is one standard error
+        of the differences between two models' folds.
     max_time : float or None, default=None
         Seconds after which the best so far is kept.
     n_jobs : int or None, default=None
@@ -138,6 +145,8 @@ class StepwiseGAICSelector(SubsetSelector):
         cv: Any = None,
         feature_groups: Any = None,
         fixed_features: Any = None,
+        initial_features: Any = None,
+        tol: float | str = 0,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -152,6 +161,8 @@ class StepwiseGAICSelector(SubsetSelector):
         self.cv = cv
         self.feature_groups = feature_groups
         self.fixed_features = fixed_features
+        self.initial_features = initial_features
+        self.tol = tol
         self.max_time = max_time
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -185,8 +196,10 @@ class StepwiseGAICSelector(SubsetSelector):
 
     def _search(self, search: Search) -> StepwiseResult:
         strategies = read_strategies(self.strategy)
+        space, initial = space_with_tol(search, self.tol), self.initial_features
+        start = None if initial is None else find_start(search.problem.terms, initial)
         return stepwise_search(
-            search.space, search.evaluator, strategies, keep_order=self.keep_order
+            space, search.evaluator, strategies, start, keep_order=self.keep_order
         )
 
     def _record(self, result: StepwiseResult, search: Search) -> str:

@@ -11,6 +11,7 @@ from .._engines.screen import Neighbourhood, Shortlist
 from .._objectives.base import Note
 from .evaluator import Evaluator
 from .kernel import swap_search
+from .parsimony import most_parsimonious
 from .ranking import eligible_loss
 
 _MOST_SCREENED, _MOST_LISTED = 1 << 24, 1 << 15
@@ -47,13 +48,23 @@ class Exchanges:
             if evaluator.monitor.stopped:
                 moves |= {state: filled for state in batch if (filled := self._filled(state))}
                 batch = [state for state in batch if state not in moves]
-            screened = evaluator.shortlists([Neighbourhood(s, self.allowed(s)) for s in batch])
+            screened = self._shortlists(batch, evaluator)
             shortlists = dict(zip(batch, screened, strict=True))
             for part in _batches(batch, [len(each.loss) for each in screened], _MOST_LISTED):
                 if part := self._still_moving(part, evaluator):
                     chosen = self._best_moves(part, [shortlists[s] for s in part], evaluator)
                     moves.update(zip(part, chosen, strict=True))
         return [moves.get(state) for state in states]
+
+    def _shortlists(self, states: list[Subset], evaluator: Evaluator) -> list[Shortlist]:
+        """Where units have a cost, the best move to each size is wanted, so each is screened."""
+        whole = [Neighbourhood(state, self.allowed(state)) for state in states]
+        if not self.space.min_gain:
+            return evaluator.shortlists(whole)
+        splits = [_by_size(each) for each in whole]
+        found = iter(evaluator.shortlists([part for parts in splits for part in parts]))
+        columns = (zip(*islice(found, len(parts)), strict=True) for parts in splits)
+        return [Shortlist(*map(np.concatenate, each)) for each in columns]
 
     def _still_moving(self, states: list[Subset], evaluator: Evaluator) -> list[Subset]:
         """Once time is up, only the subsets that have yet to reach an allowed size."""
@@ -110,6 +121,9 @@ class Exchanges:
                 return (
                     None if subset in rivals else self._make_do(subset, rivals, scores, evaluator)
                 )
+        if self.space.min_gain:
+            size = len(rivals[most_parsimonious(rivals, losses, self.space, evaluator)])
+            losses = np.where([len(rival) == size for rival in rivals], losses, np.inf).tolist()
         limit = (least := min(losses)) + float(evaluator.engine.tolerance(least))
         tied = [rival for rival, loss in zip(rivals, losses, strict=True) if loss <= limit]
         best = min(tied, key=lambda rival: (len(rival), rival != subset, self._precedence(rival)))
@@ -138,6 +152,15 @@ class Exchanges:
         same_size = replace(self.space, low=len(grown), high=len(grown), required=required)
         swaps = replace(self, space=same_size, add=False, drop=False, swap=True)
         return swap_search([grown], swaps, evaluator)[0][-1]
+
+
+def _by_size(neighbourhood: Neighbourhood) -> list[Neighbourhood]:
+    """Its drops, its adds, and its swaps with staying put, as far as it has any."""
+    subset, allowed = neighbourhood
+    drops, adds = np.zeros((2, *allowed.shape), bool)
+    drops[:-1, -1], adds[-1, :-1] = allowed[:-1, -1], allowed[-1, :-1]
+    masks = [mask for mask in (drops, adds, allowed & ~drops & ~adds) if mask.any()]
+    return [Neighbourhood(subset, mask) for mask in masks or [allowed]]
 
 
 def _batches(states: list[Subset], costs: list[int], most: int) -> list[list[Subset]]:

@@ -13,6 +13,7 @@ from .._objectives.base import Note, new_scores
 from .evaluator import Evaluator
 from .exchanges import Exchanges
 from .kernel import swap_search
+from .parsimony import parsimonious_first
 from .ranking import rank_found
 from .result import SearchResult
 
@@ -40,15 +41,14 @@ class Strategy(NamedTuple):
 
 
 def read_strategies(strategy: object) -> list[Strategy]:
-    """The linear strategies, and then the others."""
+    """Check the `strategy` parameter."""
     names = list(map(str, strategy if isinstance(strategy, list | tuple) else [strategy]))
     if not names or any(name.removesuffix(".linear") not in _MOVES for name in names):
         raise ValueError(
             f"strategy must be one or several of {', '.join(map(repr, _MOVES))}, each with an "
             f"optional '.linear'. Got {strategy!r}."
         )
-    found = [Strategy(name.removesuffix(".linear"), name.endswith(".linear")) for name in names]
-    return sorted(found, key=lambda each: not each.is_linear)
+    return [Strategy(name.removesuffix(".linear"), name.endswith(".linear")) for name in names]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,7 @@ class Steps(Exchanges):
         return [move]
 
     def _precedence(self, rival: Subset) -> Subset:
-        """Ties are common under a evaluator. Break them as `SequentialFeatureSelector` does."""
+        """Ties are common under a scorer. Break them as `SequentialFeatureSelector` does."""
         return tuple(-unit for unit in rival) if self.drops_earliest else rival
 
 
@@ -113,10 +113,15 @@ class StepwiseResult(SearchResult):
 
 
 def stepwise_search(
-    space: Space, evaluator: Evaluator, strategies: Sequence[Strategy], *, keep_order: bool
+    space: Space,
+    evaluator: Evaluator,
+    strategies: Sequence[Strategy],
+    start: Subset | None,
+    *,
+    keep_order: bool,
 ) -> StepwiseResult:
     """Follow one path, and rank its models. If time ran out before any size, keep the last."""
-    path = _Path(space, evaluator, keep_order=keep_order).run(strategies)
+    path = _Path(space, evaluator, keep_order=keep_order).run(strategies, start)
     scores, members = score_path(path, evaluator), pack(path)
     is_allowed = space.contains(members)
     if not is_allowed.any() and evaluator.monitor.stopped:
@@ -127,6 +132,8 @@ def stepwise_search(
             "smooth. Add a strategy without '.linear', or change n_features_to_select."
         )
     order = rank_found(members, scores, is_allowed, evaluator.engine.tolerance)
+    ranked = [path[place] for place in order]
+    order = order[parsimonious_first(ranked, scores["loss"][order], space, evaluator)]
     subsets = [path[place] for place in order]
     return StepwiseResult(subsets, scores[order], evaluator.failures, path, scores)
 
@@ -163,12 +170,19 @@ class _Path:
         self._keeps_order = keep_order
         self._path: list[Subset] = []
 
-    def run(self, strategies: Sequence[Strategy]) -> list[Subset]:
-        """Return the subsets passed, from the start on."""
-        space, is_backward = self._space, all(s.direction == "backward" for s in strategies)
+    def run(self, strategies: Sequence[Strategy], start: Subset | None) -> list[Subset]:
+        """Return the subsets passed. With no `start`, the first strategy decides on one."""
+        space, is_backward = self._space, strategies[0].direction == "backward"
+        if start is None:
+            self._path = [self._whole_scope() if is_backward else ()]
+        else:
+            self._path = [start]
+            self._make_sound(strategies)
+            last = self._path[-1]
+            is_backward = len(last) > space.low and not space.contains(pack([last]))[0]
+        strategies = sorted(strategies, key=lambda each: not each.is_linear)
         if not self._is_smooth.any():
             strategies = [Strategy(s.direction, False) for s in strategies]
-        self._path = [self._whole_scope() if is_backward else ()]
         opening = closing = strategies
         if space.low == space.high:
             opening = [
@@ -201,6 +215,19 @@ class _Path:
                 "of the rows exactly and has no score. Use strategy='both', or offer fewer terms."
             )
         return whole
+
+    def _make_sound(self, strategies: Sequence[Strategy]) -> None:
+        """Drop terms from a start that repeats itself or has no score, if any strategy drops."""
+        if not any(_MOVES[each.direction][1] for each in strategies):
+            return
+        drops = self._steps(self._space, drop=True, movable=np.ones(self._space.n_units, bool))
+        while len(self._path[-1]) > self._space.low and not _is_sound(
+            self._path[-1], self._evaluator
+        ):
+            [move] = drops.best_moves(self._path[-1:], self._evaluator)
+            if move is None:
+                return
+            self._path.append(move)
 
     def _enter_space(self, is_backward: bool, is_linear: bool) -> None:
         """Make the best moves towards an allowed size, whether or not they improve the score."""

@@ -1,0 +1,1 @@
+"""A search for models that are refitted, which their own importances guide."""
