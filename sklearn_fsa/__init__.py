@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from ._estimators.average import ModelAverage
 from ._estimators.exhaustive import ExhaustiveSelector
 from ._estimators.feasible import FeasibleSolutionSelector
 from ._estimators.groups import GroupSubsetSelector
@@ -26,6 +27,7 @@ __all__ = [
     "GLMFamily",
     "GroupSubsetSelector",
     "InformationCriterion",
+    "ModelAverage",
     "PhalanxEnsembleClassifier",
     "Progress",
     "StatsmodelsEstimator",

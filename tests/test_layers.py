@@ -12,7 +12,7 @@ import sklearn_fsa
 
 LAYERS = [
     *["_runtime", "_numerics", "_data", "_terms", "_models", "_objectives", "metrics", "_problem"],
-    *["_engines", "_search", "_estimators", "_trust", "plotting", "app"],
+    *["_engines", "_search", "_inference", "_estimators", "_trust", "plotting", "app"],
 ]
 ENGINE_INTERFACES = {"base", "brancher", "guiding", "screen"}
 ROOT = Path(sklearn_fsa.__file__).parent

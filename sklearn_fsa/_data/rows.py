@@ -70,6 +70,14 @@ class Rows:
         """Once the rows without a target are gone, the labels can have their own dtype."""
         return replace(self, y=_as_labels(self.y))
 
+    def as_shares(self) -> Self:
+        """Successes and failures become the share of successes, weighted by the trials."""
+        if self.y.ndim == 1:
+            return self
+        trials = self.y.sum(axis=1)
+        shares = self.y[:, 0] / np.maximum(trials, 1)
+        return replace(self, y=shares, sample_weight=self.weights * trials)
+
     def has_target(self) -> np.ndarray:
         return ~pd.isna(self.y).reshape(len(self.y), -1).any(axis=1)
 

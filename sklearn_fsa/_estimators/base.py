@@ -1,11 +1,13 @@
 """What the four subset selectors share: the course of a fit, and what it leaves behind."""
 
 import copy
+import warnings
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, ClassVar, Self
 
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,6 +15,10 @@ from .._data.rows import Rows
 from .._data.table import Table, read_table
 from .._engines.base import Engine
 from .._engines.choice import build_engine
+from .._inference.estimates import Predictors, tabulate_estimates
+from .._inference.likelihood import estimate, has_standard_errors
+from .._inference.resampling import bootstrap
+from .._inference.seen import SeenRows
 from .._problem.dataset import Dataset
 from .._problem.problem import Problem
 from .._problem.request import Request
@@ -24,7 +30,7 @@ from .delegation import PredictingSelector
 from .doubts import check_result
 from .final import fit_final
 from .results import Search, tabulate
-from .summary import summarise
+from .summary import Summary, count_events
 
 
 class SubsetSelector(PredictingSelector):
@@ -83,6 +89,9 @@ class SubsetSelector(PredictingSelector):
                 check_result(result, search)
                 self._store(result, search)
         self._adopt(0, data)
+        self._seen = SeenRows.of(data) if has_standard_errors(data) else None
+        self.n_rows_, self.n_events_ = len(data.rows.y), count_events(data)
+        self.fit_time_ = monitor.elapsed
         return self
 
     def with_solution(
@@ -113,15 +122,89 @@ class SubsetSelector(PredictingSelector):
         if not -len(self.results_) <= i < len(self.results_):
             raise IndexError(f"results_ has {len(self.results_)} rows, so there is no row {i}.")
         other = copy.deepcopy(self, {id(self.cv): self.cv})  # A generator cannot be copied.
-        table = read_table(other, X, reset=False)
-        rows = Rows.read(other, table.shape[0], y, sample_weight, groups, offset, params)
-        other._adopt(i, self._request_type.of(other).dataset(table, rows))
+        other._adopt(i, other._dataset(X, y, sample_weight, groups, offset, **params))
         return other
+
+    def coefficients(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        confidence: float = 0.95,
+        **params: Any,
+    ) -> pd.DataFrame:
+        """Fit the chosen model to these rows, and tabulate its coefficients.
+
+        The intervals and p-values hold only on rows that the search did not see.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups, offset, **params
+            As in `fit`.
+        confidence : float, default=0.95
+            The level of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            `estimate`, `std_error`, `lower`, `upper` and `pvalue`, by coefficient. Where the link
+            has them, odds, rate or hazard ratios follow, with their own intervals. A model with
+            several classes or parameters has those as the first level of the index.
+        """
+        data = self._dataset(X, y, sample_weight, groups, offset, **params)
+        if not has_standard_errors(data):
+            raise ValueError(
+                "Standard errors need a maximum-likelihood model, such as LinearRegression(), "
+                "unpenalised_logistic() or a StatsmodelsEstimator, with no penalty and no class "
+                f"weights. Got {self.estimator!r}."
+            )
+        return tabulate_estimates(self._estimate(data), confidence)
+
+    def _dataset(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        **params: Any,
+    ) -> Dataset:
+        """Read the arguments of a method that fits the chosen terms again."""
+        check_is_fitted(self)
+        table = read_table(self, X, reset=False)
+        rows = Rows.read(self, table.shape[0], y, sample_weight, groups, offset, params)
+        return self._request_type.of(self).dataset(table, rows)
+
+    def _estimate(self, data: Dataset) -> Predictors:
+        """The chosen model's coefficients on these rows, with their uncertainty."""
+        if self._seen is not None and self._seen.recur_in(data):
+            warnings.warn(
+                "The search saw these rows, and chose the terms that suit them. So the intervals "
+                "are too narrow, and the p-values too small. Pass rows that were held out, or use "
+                "ModelAverage, selection_stability or permutation_test.",
+                stacklevel=3,
+            )
+        fit = estimate if has_standard_errors(data) else bootstrap
+        return fit(data, self._subsets[self._row])
 
     def summary(self) -> str:
         """Describe the search, the leading models and the coefficients of `estimator_`."""
         check_is_fitted(self)
-        return summarise(self, self._description, self._row)
+        return Summary.of(self, self._description, self._row).text()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)
+        if self.__sklearn_is_fitted__() and "text/html" in bundle:
+            bundle["text/html"] += Summary.of(self, self._description, self._row).html()
+        return bundle
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        super()._repr_html_  # noqa: B018 (It raises where scikit-learn is set to show text.)
+        return lambda: self._repr_mimebundle_()["text/html"]
 
     @abstractmethod
     def _check_parameters(self) -> None:
@@ -165,6 +248,7 @@ class SubsetSelector(PredictingSelector):
         self.results_ = tabulate(result, search, self._columns(result, search))
         self._subsets, self._description = result.subsets, self._record(result, search)
         self.scoring_, self.engine_ = objective.label, search.evaluator.engine.name
+        self._scoring_title = objective.title
         self.n_folds_, self.greater_is_better_ = objective.n_folds, objective.greater_is_better
         self.n_evaluations_, self.stop_reason_ = int(monitor.n_evaluations), monitor.stop_reason
 

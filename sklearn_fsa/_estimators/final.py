@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from .._data.rows import Rows
 from .._data.subsets import Subset
 from .._data.table import Table
 from .._engines.choice import build_solver
@@ -12,6 +13,8 @@ from .._models.empty import fit_average
 from .._models.fitting import EstimatorFitter
 from .._models.linear import LinearModel, steps_of, write_coefficients
 from .._models.linear_predictor import LinearPredictor
+from .._numerics import dense
+from .._objectives.base import Note
 from .._problem.dataset import Dataset
 from .._runtime.quiet import quietly
 from .._terms.encoder import Encoder
@@ -79,10 +82,27 @@ def _solve(data: Dataset, model: LinearModel, encoder: Encoder, X: Table) -> np.
     """For each output, the intercept and then the coefficients."""
     centred = encoder.has_products and data.model.ignores_shifts
     X = encoder.matrix(data.table, centred=True) if centred else X
-    solver = build_solver(X.to_numpy() if hasattr(X, "to_numpy") else X, data.rows, model)
-    (coef,), (intercept,) = solver.coefficients(np.arange(X.shape[1])[None])
+    X, columns = X.to_numpy() if hasattr(X, "to_numpy") else X, np.arange(X.shape[1])[None]
+    solver = build_solver(X, data.rows, model)
+    if np.any((solutions := solver.solve(solver.whole, columns)).note == Note.SEPARATED):
+        solver = build_solver(*_merged(dense(X), data), model)
+        solutions = solver.solve(solver.whole, columns)
+    (coef,), (intercept,) = solver.coefficients(columns, solutions)
     solution = np.column_stack([intercept, coef])
     return encoder.uncentre(solution, data.table) if centred else solution
+
+
+def _merged(X: np.ndarray, data: Dataset) -> tuple[np.ndarray, Rows]:
+    """The distinct rows, sorted, with their summed weights.
+
+    A separated fit has no optimum, so rounding decides where it stops. On these rows that cannot
+    depend on their order, or on whether they were repeated or weighted.
+    """
+    offset = [] if data.rows.offset is None else [data.rows.offset]
+    keys = np.column_stack([X, data.target, *offset])
+    _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    weights = np.bincount(groups.ravel(), data.rows.weights)
+    return X[firsts], replace(data.rows[firsts], sample_weight=weights)
 
 
 def _fit_attributes(data: Dataset, X: Table) -> BaseEstimator:

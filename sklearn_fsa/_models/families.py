@@ -79,6 +79,14 @@ class GLMFamily(ABC):
         """The residual deviance below which a fit is exact, and what is left is rounding."""
         return 0.0
 
+    def d2_score(self, y: np.ndarray, mean: np.ndarray, weights: np.ndarray | None) -> float:
+        """The share of a constant's deviance that these means explain."""
+        fitted, null = (
+            np.average(self.unit_deviance(y, each), weights=weights)
+            for each in (mean, np.average(y, weights=weights))
+        )
+        return float(1 - fitted / null)
+
     def check_target(self, y: np.ndarray) -> None:  # noqa: B027 (Most families take any y.)
         """Raise if the distribution cannot produce these values."""
 

@@ -60,9 +60,5 @@ class LinearPredictor:
         predicted = self.predict(X, offset)
         if self.family.has_classes:
             return accuracy_score(y, predicted, sample_weight=sample_weight)
-        target, weights = np.ravel(y), read_numbers("sample_weight", sample_weight, len(predicted))
-        fitted, null = (
-            np.average(self.family.unit_deviance(target, mean), weights=weights)
-            for mean in (predicted, np.average(target, weights=weights))
-        )
-        return float(1 - fitted / null)
+        weights = read_numbers("sample_weight", sample_weight, len(predicted))
+        return self.family.d2_score(np.ravel(y), predicted, weights)

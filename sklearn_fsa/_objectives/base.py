@@ -64,6 +64,11 @@ class Objective(ABC):
         return self.name
 
     @property
+    def title(self) -> str:
+        """What a summary calls it."""
+        return self.label
+
+    @property
     def n_folds(self) -> int:
         """The number of folds that a loss is averaged over, or 0."""
         return 0

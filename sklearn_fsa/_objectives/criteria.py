@@ -192,6 +192,10 @@ class GAIC(InformationCriterion, listed=False):
     cost: float = 2.0
     name = "gaic"
 
+    @property
+    def title(self) -> str:
+        return f"gaic with a penalty of {self.cost:g}{' (the AIC)' * (self.cost == 2)}"
+
     def penalty(self, n: Counts, df: Counts) -> Counts:
         return self.cost * df
 

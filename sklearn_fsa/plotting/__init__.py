@@ -4,6 +4,9 @@ Each class's ``from_estimator`` computes and draws. The display keeps its number
 its ``figure_``, and ``plot`` draws it again. They need matplotlib, which loads at the first plot.
 """
 
+from ._centiles import CentilesDisplay
+from ._coefficients import CoefficientsDisplay
+from ._effects import EffectsDisplay
 from ._hit_curves import HitCurveDisplay
 from ._interaction import InteractionDisplay
 from ._path import StepwisePathDisplay
@@ -12,8 +15,12 @@ from ._sizes import ScoreBySizeDisplay
 from ._stability import StabilityDisplay
 from ._subsets import SubsetsDisplay
 from ._terms import TermEffectsDisplay
+from ._worms import WormDisplay
 
 __all__ = [
+    "CentilesDisplay",
+    "CoefficientsDisplay",
+    "EffectsDisplay",
     "HitCurveDisplay",
     "InteractionDisplay",
     "ResidualsDisplay",
@@ -22,4 +29,5 @@ __all__ = [
     "StepwisePathDisplay",
     "SubsetsDisplay",
     "TermEffectsDisplay",
+    "WormDisplay",
 ]

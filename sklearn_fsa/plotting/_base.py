@@ -94,6 +94,20 @@ def score_labels(scores: np.ndarray) -> list[str]:
     return [f"{score:#.{digits}g}".rstrip(".") for score in scores]
 
 
+def use_ratio_scale(axis: Any) -> None:
+    """Make an axis logarithmic, with plain numbers at its ticks."""
+    from matplotlib import ticker
+
+    getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
+    low, high = axis.get_view_interval()
+    if high / low < 5:
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    else:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(ticker.NullLocator())
+
+
 def fitted_attribute(estimator: Any, name: str, display: type, needs: str) -> Any:
     """The attribute that a display draws, or an error that says what the display needs."""
     if isinstance(estimator, BaseEstimator):

@@ -1,94 +1,129 @@
-"""How a model's output varies over a grid of a few columns, with the others held still."""
+"""The effect of each variable, with its confidence band."""
 
-from collections.abc import Callable, Sequence
-from itertools import product
-from typing import Any
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from .._data.table import Schema, Table, take_rows
-from .._numerics import dense
-from ._base import MAIN, MUTED, label
+from .._data.table import Table, listing, read_table
+from .._estimators.uncertainty import estimates_of
+from .._inference.estimates import Estimates
+from .._terms.term import inputs_of, sources_of
+from ._base import Display, fitted_attribute, label, use_ratio_scale
+from ._grids import FINE, draw_curves, grid_of, values_of
 
-FINE = 60
-"""The points along a curve."""
-
-
-def values_of(table: Table, schema: Schema, column: int, count: int) -> list[Any]:
-    """The levels, or `count` values: across the range if that is many, else typical ones."""
-    if column in schema.levels:
-        return schema.levels[column].tolist()
-    numbers = dense(schema.matrix(table, [column])).ravel()
-    distinct = np.unique(numbers[~np.isnan(numbers)])
-    if len(distinct) <= min(count, 3):
-        return distinct.tolist()
-    if count >= FINE:
-        return np.linspace(distinct[0], distinct[-1], count).tolist()
-    levels = np.linspace(0.1, 0.9, count) if count > 1 else [0.5]
-    return np.unique(np.nanquantile(numbers, levels)).tolist()
+_MOST_CURVES = 5
 
 
-def evaluate(
-    function: Callable[[Any], Any],
-    table: Table,
-    schema: Schema,
-    varied: dict[int, list[Any]],
-    held: Sequence[int] = (),
-) -> pd.Series:
-    """The function at each combination of values. `held` columns are at their median or mode."""
-    points = list(product(*varied.values()))
-    grid = pd.DataFrame(dense(take_rows(table, np.zeros(len(points), np.intp))))
-    grid = grid.reset_index(drop=True)
-    columns: dict[int, Any] = {c: [_typical(table, schema, c)] * len(points) for c in held}
-    for column, values in (
-        columns | dict(zip(varied, zip(*points, strict=True), strict=True))
-    ).items():
-        name = grid.columns[column]
-        is_category = column in schema.levels
-        grid[name] = pd.Series(values, dtype=grid[name].dtype if is_category else float)
-    index = pd.MultiIndex.from_tuples(points, names=[schema.names[column] for column in varied])
-    given = grid if isinstance(table, pd.DataFrame) else grid.to_numpy()
-    effect = pd.Series(np.asarray(function(given), dtype=float), index)
-    effect.attrs["deciles"] = values_of(table, schema, next(iter(varied)), 9)
+class EffectsDisplay(Display):
+    """How the response moves with each variable, through all the terms that read it.
+
+    The other variables are at their median or mode. One that is in a product has a curve for each
+    of a few values of its partner there.
+
+    Parameters
+    ----------
+    effects : dict of DataFrame
+        By response and variable. Each has `estimate`, `lower` and `upper`, with an index level for
+        the variable, and one for any partner.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn_fsa import ExhaustiveSelector
+    >>> from sklearn_fsa.plotting import EffectsDisplay
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> selector = ExhaustiveSelector(LinearRegression(), n_features_to_select=2)
+    >>> selector = selector.fit(X[:300], y[:300])
+    >>> list(EffectsDisplay.from_estimator(selector, X[300:], y[300:]).effects)
+    [('mean', 'bmi'), ('mean', 's5')]
+    """
+
+    def __init__(self, effects: dict[tuple[str, str], pd.DataFrame]) -> None:
+        self.effects = effects
+
+    @classmethod
+    def from_estimator(
+        cls,
+        model: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        predictor: Hashable = None,
+        confidence: float = 0.95,
+        ax: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Plot a model that has coefficients.
+
+        The bands are pointwise, from the standard errors. A penalised model has none, so its
+        bands show the spread of 100 bootstrap refits, which leaves out the bias of its penalty.
+
+        Parameters
+        ----------
+        model : subset selector or GAMLSSRegressor
+            Fitted. A selector's chosen model is fitted to X and y, as by its `coefficients`.
+        X, y
+            The rows, as for `fit`. A `GAMLSSRegressor` needs no y.
+        predictor : str or label, default=None
+            One parameter of a GAMLSS, or one class of several. None is all.
+        confidence : float, default=0.95
+            The level of the bands.
+        ax : matplotlib axes for each panel, default=None
+            Where to draw.
+        **params : dict
+            `sample_weight`, `groups`, `offset` and any others, as for `fit`. The curves are for
+            an offset of zero.
+
+        Returns
+        -------
+        EffectsDisplay
+        """
+        needs = "a subset selector or a GAMLSSRegressor"
+        fitted_attribute(model, "family_" if hasattr(model, "family") else "model_", cls, needs)
+        predictors = estimates_of(model, X, y, params)
+        if predictor is not None and predictor not in predictors:
+            raise ValueError(f"predictor must be one of {listing(predictors)}, not {predictor!r}.")
+        table, names = read_table(model, X, reset=False), model.term_set_.coding.schema.names
+        effects = {
+            (_response(key, own), names[column]): _effect(own, column, table, confidence)
+            for key, own in predictors.items()
+            if predictor in (None, key)
+            for column in own.encoder.inputs
+        }
+        if not effects:
+            raise ValueError("There is no variable to plot, only an intercept.")
+        return cls(effects).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        axes = self._panels(ax, len(self.effects), 2 if len(self.effects) == 4 else 3, 3.8, 3.1)
+        for each, ((response, _), effect) in zip(axes, self.effects.items(), strict=True):
+            draw_curves(each, effect["estimate"], effect)
+            each.set_ylabel(label(response, 28))
+            if response == "hazard ratio" or "odds against" in response:
+                use_ratio_scale(each.yaxis)
+
+
+def _response(key: Hashable, estimates: Estimates) -> str:
+    response = estimates.scale.response
+    return response if key in (None, response) else f"{key}: {response}"
+
+
+def _effect(estimates: Estimates, column: int, table: Table, confidence: float) -> pd.DataFrame:
+    encoder, schema = estimates.encoder, estimates.encoder.coding.schema
+    varied = {column: values_of(table, schema, column, FINE)}
+    terms = (inputs_of(sources_of([term])) for term in encoder.terms)
+    partners = Counter(each for inputs in terms if column in inputs for each in inputs)
+    for partner, _ in partners.most_common():
+        if (
+            partner != column
+            and len(values := values_of(table, schema, partner, 3)) <= _MOST_CURVES
+        ):
+            varied[partner] = values
+            break
+    index, rows = grid_of(table, schema, varied, encoder.inputs)
+    effect = estimates.band(rows, confidence).set_index(index)
+    effect.attrs["deciles"] = values_of(table, schema, column, 9)
     return effect
-
-
-def _typical(table: Table, schema: Schema, column: int) -> Any:
-    if column in schema.levels:
-        return table.iloc[:, column].mode().iloc[0]
-    return np.nanquantile(dense(schema.matrix(table, [column])), 0.5, method="nearest")
-
-
-def draw_curves(ax: Any, effect: pd.Series) -> None:
-    """Plot against the index's first level, with a curve for each value of its second."""
-    names = effect.index.names
-    curves = [(None, effect)] if len(names) == 1 else list(effect.groupby(level=1, sort=False))
-    x = effect.index.unique(0)
-    is_continuous = x.dtype.kind == "f" and len(x) > 3
-    for place, (value, curve) in enumerate(curves):
-        ax.plot(
-            x if is_continuous else range(len(x)),
-            curve.to_numpy(),
-            "-" if is_continuous else "o:",
-            color=MAIN if len(curves) == 1 else f"C{place}",
-            label=value_label(value),
-        )
-    if is_continuous:
-        deciles, edge = effect.attrs.get("deciles", ()), ax.get_xaxis_transform()
-        ax.vlines(deciles, 0, 0.03, transform=edge, color=MUTED, lw=1)
-        ax.locator_params(axis="x", nbins=5)
-    else:
-        labels = [value_label(value) for value in x]
-        slant = {"rotation": 45, "ha": "right"} if sum(map(len, labels)) > 28 else {}
-        ax.set_xticks(range(len(x)), labels, **slant)
-        ax.set_xlim(-0.5, len(x) - 0.5)
-    ax.set_xlabel(label(names[0]))
-    if len(names) > 1:
-        legend = {"title": label(names[1]), "fontsize": "small", "title_fontsize": "small"}
-        ax.legend(framealpha=0.8, edgecolor="none", **legend)
-
-
-def value_label(value: Any) -> str:
-    """A number to three digits, or a level cut to fit a legend."""
-    return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else label(value, 24)

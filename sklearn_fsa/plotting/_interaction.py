@@ -9,7 +9,7 @@ import pandas as pd
 from .._data.table import read_table
 from .._terms.variables import as_list, find_column
 from ._base import Display, fitted_attribute, label
-from ._effects import FINE, draw_curves, evaluate, value_label, values_of
+from ._grids import FINE, draw_curves, evaluate, value_label, values_of
 
 
 class InteractionDisplay(Display):

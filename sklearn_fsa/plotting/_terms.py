@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._data.table import Table, listing, read_table
 from ._base import FAINT, Display, fitted_attribute, label
-from ._effects import FINE, draw_curves, evaluate, values_of
+from ._grids import FINE, draw_curves, evaluate, values_of
 
 
 class TermEffectsDisplay(Display):

@@ -18,6 +18,7 @@ from sklearn_fsa import (
     ExhaustiveSelector,
     FeasibleSolutionSelector,
     GroupSubsetSelector,
+    ModelAverage,
     unpenalised_logistic,
 )
 
@@ -35,6 +36,10 @@ SELECTORS = [
     GroupSubsetSelector(LogisticRegression(), **SMALL),
     ExhaustiveSelector(DecisionTreeClassifier(max_depth=1, random_state=0), n_features_to_select=1),
 ]
+AVERAGES = [
+    ModelAverage(ExhaustiveSelector(model, **SMALL), max_delta=1)
+    for model in (LinearRegression(), unpenalised_logistic())
+]
 FRAME_CHECKS = [
     "check_dataframe_column_names_consistency",
     "check_get_feature_names_out_error",
@@ -47,7 +52,7 @@ FRAME_CHECKS = [
 ]
 
 
-@estimator_checks.parametrize_with_checks(SELECTORS)
+@estimator_checks.parametrize_with_checks([*SELECTORS, *AVERAGES])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -43,7 +43,7 @@ class Block(NamedTuple):
         return self._replace(places=self.places[models])
 
 
-class SubsetFits(NamedTuple):
+class LikelihoodFits(NamedTuple):
     """Fits of B models with k padded columns."""
 
     deviance: np.ndarray
@@ -117,11 +117,11 @@ class LikelihoodSolver(ABC):
         found = LikelihoodSolver.climb(self, block, self._cold_starts(block))
         return found if found.converged[0] else None
 
-    def fit(self, columns: np.ndarray, dropped: np.ndarray | None = None) -> SubsetFits:
+    def fit(self, columns: np.ndarray, dropped: np.ndarray | None = None) -> LikelihoodFits:
         """Fit each row of `columns` (B, k), and bound the drops that `dropped` (B, D, k) marks."""
         count, width = columns.shape
         dropped = np.zeros((count, 0, width), bool) if dropped is None else dropped
-        fits = SubsetFits(
+        fits = LikelihoodFits(
             np.empty(count),
             np.zeros((count, width)),
             np.empty((count, self.n_shared)),
@@ -145,7 +145,7 @@ class LikelihoodSolver(ABC):
         return fits
 
     def predict(
-        self, matrix: Matrix, rows: np.ndarray, columns: np.ndarray, fits: SubsetFits
+        self, matrix: Matrix, rows: np.ndarray, columns: np.ndarray, fits: LikelihoodFits
     ) -> np.ndarray:
         """The linear predictors (B, rows) for these rows of the matrix, without their offset."""
         needed, places = np.unique(columns, return_inverse=True)
@@ -192,7 +192,7 @@ class LikelihoodSolver(ABC):
         columns: np.ndarray,
         grams: np.ndarray,
         dropped: np.ndarray,
-        fits: SubsetFits,
+        fits: LikelihoodFits,
         models: np.ndarray,
     ) -> None:
         block = self.block(columns)
@@ -202,7 +202,7 @@ class LikelihoodSolver(ABC):
         if dropped.any():
             fits.rises[models] = self.least_rises(block, found, dropped)
 
-    def _fit_on_basis(self, columns: np.ndarray, fits: SubsetFits, model: int) -> None:
+    def _fit_on_basis(self, columns: np.ndarray, fits: LikelihoodFits, model: int) -> None:
         """Dependent columns are left out, and nearly dependent ones are made orthogonal."""
         columns = columns[columns >= 0]
         moments = self.moments
@@ -216,7 +216,12 @@ class LikelihoodSolver(ABC):
         fits.coef[model, : len(columns)][kept] = slopes
 
     def _store(
-        self, block: Block, found: Maxima, grams: np.ndarray, fits: SubsetFits, models: np.ndarray
+        self,
+        block: Block,
+        found: Maxima,
+        grams: np.ndarray,
+        fits: LikelihoodFits,
+        models: np.ndarray,
     ) -> None:
         fits.deviance[models] = -2 * found.values
         fits.shared[models] = found.params[:, : self.n_shared]

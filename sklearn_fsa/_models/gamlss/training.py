@@ -30,6 +30,8 @@ class Predictor:
     level: float
     centre: np.ndarray
     coef: np.ndarray
+    covariance: np.ndarray
+    """Of `level` and `coef`."""
     details: dict[str, Any]
     """The intercept and each column: `name`, `term`, `is_smooth`, `coef`, `std_error`, `df` and,
     for a random intercept, `sd`."""
@@ -148,6 +150,7 @@ class Training:
         # Maps the fitted, standardised coefficients to the intercept and the columns as they came.
         is_fitted = np.equal.outer([basis.constant, *columns], fit.rows[k])
         unscale = is_fitted / np.r_[1.0, basis.scale[columns]][:, None]
+        centred = unscale @ covariance @ unscale.T
         unscale[0] -= basis.centre[columns] @ unscale[1:]
         coef = unscale @ fit.coef[k]
         owners = [place for place in places for _ in terms.term_columns[place]]
@@ -163,4 +166,4 @@ class Training:
             "df": is_fitted @ fit.coef_df[k],
             "sd": np.r_[np.nan, np.where(basis.is_random[columns], sd, np.nan)],
         }
-        return Predictor(encoder, fit.coef[k][0], basis.centre[columns], coef[1:], details)
+        return Predictor(encoder, fit.coef[k][0], basis.centre[columns], coef[1:], centred, details)

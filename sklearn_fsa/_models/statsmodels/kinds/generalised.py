@@ -96,10 +96,10 @@ class Generalised(Kind):
         return float(rows.weights @ rows.y.any(axis=1)) if rows.y.ndim > 1 else rows.total_weight
 
     def score(self, rows: Rows, predicted: np.ndarray) -> float:
-        return super().score(_as_shares(rows), predicted)
+        return super().score(rows.as_shares(), predicted)
 
     def quasi_deviance(self, rows: Rows, mean: np.ndarray) -> tuple[float, float]:
-        return super().quasi_deviance(_as_shares(rows), mean)
+        return super().quasi_deviance(rows.as_shares(), mean)
 
     def _likelihood(self, model: Any) -> DevianceLikelihood:
         y, floor = model.endog, None
@@ -166,16 +166,6 @@ class Generalised(Kind):
         else:
             peaks = self.family.loglike_obs(y, y, model.var_weights, scale)
         return model.wnobs - 2 * weights @ peaks
-
-
-def _as_shares(rows: Rows) -> Rows:
-    """Successes and failures become the share of successes, weighted by the trials."""
-    if rows.y.ndim == 1:
-        return rows
-    trials = rows.y.sum(axis=1)
-    return replace(
-        rows, y=rows.y[:, 0] / np.maximum(trials, 1), sample_weight=rows.weights * trials
-    )
 
 
 def _starts(model: Any, rows: Rows) -> list[np.ndarray]:
