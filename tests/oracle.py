@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy import linalg, optimize, special, stats
+from scipy import linalg, optimize, special
 from sklearn.linear_model import (
     GammaRegressor,
     LinearRegression,
@@ -84,9 +84,12 @@ def likelihood(family, X, y, offset=0.0):
         return value, rank
     if family == "poisson":
         return value - special.gammaln(y + 1).sum(), rank
-    mean = np.exp(predictor)
-    scale = 2 * np.mean(y / mean - 1 - np.log(y / mean))
-    return stats.gamma.logpdf(y, 1 / scale, scale=mean * scale).sum(), rank + 1
+    # Written so that nothing cancels near an exact fit, where the shape is huge.
+    shape = n / max(-2 * value, 1e-300)
+    constant = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
+    if shape < 1e4:
+        constant = shape * np.log(shape) - shape - special.gammaln(shape)
+    return n * (constant - 0.5) - np.log(y).sum(), rank + 1
 
 
 def _derivatives(family, predictor, y):
@@ -99,8 +102,8 @@ def _derivatives(family, predictor, y):
         if family == "poisson":
             mean = np.exp(predictor)
             return np.sum(y * predictor - mean), y - mean, mean
-        ratio = y * np.exp(-predictor)
-        return -np.sum(predictor + ratio), ratio - 1, ratio
+        error = np.log(y) - predictor
+        return np.sum(error - np.expm1(error)), np.expm1(error), np.exp(error)
 
 
 def _maximise(family, Q, y, offset):
@@ -110,8 +113,9 @@ def _maximise(family, Q, y, offset):
     for _ in range(500):
         gradient, hessian = Q.T @ first, (Q.T * second) @ Q
         damping = max(damping, 1e-15 * hessian.trace())
+        unit = max(-value / len(y), 1e-18) if family == "gamma" else 1
         step = np.linalg.solve(hessian + damping * np.eye(len(hessian)), gradient)
-        if damping < 1e-9 * max(hessian.trace(), 1) and step @ gradient < 1e-11:
+        if damping < 1e-9 * max(hessian.trace(), 1) and step @ gradient < 1e-11 * unit:
             break
         trial = _derivatives(family, predictor + Q @ step, y)
         if trial[0] >= value - 1e-14 * abs(value):
