@@ -57,6 +57,10 @@ class Walk(ABC, Generic[EngineT]):
         """What is left, in pieces for about so many workers."""
         return [*self.nodes()]
 
+    def least_seconds(self, top: Incumbents) -> float:
+        """A low estimate of the time that is left, from timing samples of it, or else zero."""
+        return 0.0
+
 
 Pending: TypeAlias = list[Node | Walk]
 """A stack of work. The last item is the next."""
@@ -83,7 +87,3 @@ class Brancher(ABC, Generic[EngineT]):
     @abstractmethod
     def open(self, node: Node, top: Incumbents) -> Pending:
         """Start on a node. Return what is left of it."""
-
-    def least_seconds(self, space: Space) -> float:
-        """How long the search of the whole space must take, where that can be told."""
-        return 0.0

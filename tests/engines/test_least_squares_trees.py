@@ -1,5 +1,7 @@
 """Each bound of the least-squares trees against the fits that it bounds."""
 
+import subprocess
+import sys
 from itertools import combinations, islice
 
 import numpy as np
@@ -13,7 +15,7 @@ from sklearn_fsa._engines.least_squares.prospects import find_correlations, may_
 from sklearn_fsa._engines.least_squares.reduce import orthonormal_units
 from sklearn_fsa._engines.least_squares.relaxation import child_bound, inherit, may_keep, relax
 from sklearn_fsa._runtime.jit import in_place
-from sklearn_fsa._search.exact import explore
+from sklearn_fsa._search.exact import explore, search
 
 from ..numerics.test_least_squares import chain
 from ..oracle import simulate
@@ -177,3 +179,35 @@ def test_a_slice_of_the_sweep_finds_no_fault():
     counts = pytest.importorskip("benchmarks.sweep").sweep(0, 0, 6)
     assert counts["proven"] == 6 and counts["pruned"] >= 4
     assert not any(word.isupper() for word in counts)
+
+
+def test_a_hopeless_tree_is_refused():
+    X, y = simulate("gaussian", 100, 500, 0)
+    with pytest.raises(ValueError, match="would take about"):
+        ExhaustiveSelector(LinearRegression(), n_features_to_select=12).fit(X, y)
+
+
+def test_a_tree_that_was_timed_goes_on_to_the_same_answer(compiled, monkeypatch):
+    """Counting subsets would refuse the second search: it has 10^13, and takes a moment."""
+    monkeypatch.setattr(search, "_SAMPLE_SECONDS", 0)
+    monkeypatch.setattr(search, "SLICE", 0.002)
+    selector = ExhaustiveSelector(LinearRegression(), n_features_to_select=4)
+    assert assert_pruning_is_exact(selector, monkeypatch, *simulate("gaussian", 40, 30, 0))
+    X = np.random.default_rng(0).normal(size=(600, 450))
+    selector.set_params(n_features_to_select=6, n_best=1)
+    assert selector.fit(X, X[:, :6].sum(axis=1) + X[::-1, 0] / 10).optimal_
+
+
+def test_small_searches_compile_nothing():
+    script = """
+import sys
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.linear_model import LinearRegression
+from sklearn_fsa import ExhaustiveSelector
+ExhaustiveSelector(LinearRegression()).fit(*load_diabetes(return_X_y=True))
+X, y = load_breast_cancer(return_X_y=True)
+ExhaustiveSelector(LinearRegression(), n_features_to_select=(1, 3)).fit(X, y)
+ExhaustiveSelector(LinearRegression(), scoring="bic").fit(X[:, :18], y)
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

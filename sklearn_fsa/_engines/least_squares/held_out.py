@@ -16,14 +16,14 @@ from ..._numerics import Moments, svd
 from ..._numerics.factorisations import whiten
 from ..._numerics.rank import UNINVOLVED
 from ..._numerics.rounding import LEAST_RANK_TOLERANCE
-from .subset_fits import InnerProducts, SubsetFits, times
+from .starting_fits import InnerProducts, StartingFits, times
 from .updates import AddedUnits, Picks, SolvedMoves, Updates, dot, unit_products
 
 
 class HeldOutFits:
     """The subsets' fits, on the test rows."""
 
-    def __init__(self, fits: SubsetFits, tests: Sequence[Moments]) -> None:
+    def __init__(self, fits: StartingFits, tests: Sequence[Moments]) -> None:
         self.products = products = InnerProducts.of(tests, fits.moves.columns)
         self.gram_error = max(fits.gram_error, *(moments.gram_row_error for moments in tests))
         with_y = products.rows[..., -1]

@@ -26,7 +26,7 @@ from .move_tables import (
     MoveTable,
     eligibility,
 )
-from .subset_fits import SubsetFits
+from .starting_fits import StartingFits
 from .updates import AddedUnits, Picks, Updates, most_gains
 
 SquaresEngine = TypeVar("SquaresEngine", bound=LeastSquaresEngine | LeastSquaresFoldEngine)
@@ -166,7 +166,7 @@ class CriterionScreen(UpdateScreen[LeastSquaresEngine]):
         super().__init__(engine, [engine.whole])
 
     def _tables(self, moves: Moves) -> Iterator[tuple[MoveTable, Picks, np.ndarray]]:
-        fits = SubsetFits(self._folds, moves)
+        fits = StartingFits(self._folds, moves)
         for group, places in self._wanted(moves):
             added = self._whole[group]
             if group == 0 and len(places) * moves.allowed.shape[1] > _MANY_MOVES:
@@ -175,7 +175,7 @@ class CriterionScreen(UpdateScreen[LeastSquaresEngine]):
             picks = table.candidates()
             yield table, picks, self._eligibility(table.updates, picks)
 
-    def _strong_columns(self, fits: SubsetFits, singles: AddedUnits) -> np.ndarray:
+    def _strong_columns(self, fits: StartingFits, singles: AddedUnits) -> np.ndarray:
         """Swapping a column in gains no more than adding it, so a few good moves rule out most."""
         gains, moves = most_gains(fits, singles), fits.moves
         # The strongest of each stretch of columns: that is quicker to find than the few strongest.
@@ -218,11 +218,11 @@ class FoldScreen(UpdateScreen[LeastSquaresFoldEngine]):
 
     def _tables(self, moves: Moves) -> Iterator[tuple[MoveTable, Picks, np.ndarray]]:
         engine = self.engine
-        fits = SubsetFits(engine.training, moves, self._penalty, self._units)
+        fits = StartingFits(engine.training, moves, self._penalty, self._units)
         fits.is_sure &= not any(each.is_constant[each.p] for each in engine.training)
         test, whole = HeldOutFits(fits, engine.testing), None
         if engine.problem.model.depends_on_span and not engine.whole.is_full_rank:
-            whole = SubsetFits([engine.whole], moves)
+            whole = StartingFits([engine.whole], moves)
         for group, places in self._wanted(moves):
             updates = Updates(fits, self._on_training[group].take(places))
             held_out = HeldOutUpdates(updates, test, self._on_testing[group].take(places))

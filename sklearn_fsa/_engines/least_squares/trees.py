@@ -25,7 +25,7 @@ _MEMORY, _MEMORY_OF_TWO = 1 << 24, 1 << 27
 """The entries in all of a tree's levels. Its second level is worth more than the others."""
 _MOST_HITS = 1 << 16
 """The subsets that a tree collects before it offers them."""
-_N_PROBES = 16
+_N_PROBES, _N_MEANS = 24, 3
 _N_SCALINGS = 20
 
 
@@ -104,7 +104,9 @@ class GrowingTree(_Tree):
         subject = f"An exact search of {len(reduced.vectors):,} columns"
         remedy = "Use FeasibleSolutionSelector, or fewer columns."
         check_memory(len(reduced.vectors) ** 2 * min(limits.most - 1, 2), subject, remedy)
+        started = time.thread_time()
         root = Root.of(reduced.vectors, reduced.y, reduced.widths)
+        self._seconds_to_open = time.thread_time() - started
         super().__init__(root, limits, top, lower_bound, max(limits.most - 1, 1))
         n, n_units = len(root.gram), len(root.units)
         del root
@@ -143,33 +145,44 @@ class GrowingTree(_Tree):
     def least_seconds(self, top: Incumbents) -> float:
         """Knuth's estimate: follow random children, and time the last level that they reach.
 
-        Most of a tree's work lies under few of its children, so this is more often low than high.
+        Most of the work lies under the first children, so they are drawn more often. A median of
+        means keeps one draw from deciding. The root's present child starts again afterwards.
         """
-        levels, generator, total = self.levels, np.random.default_rng(0), 0.0
-        if levels.cursor[0] >= 0:
+        levels, generator = self.levels, np.random.default_rng(0)
+        first = max(levels.cursor[0] + (levels.depth[0] == 0), 1)
+        if first >= levels.n_units[0]:
             return 0.0
-        self._advance(top, 0)
-        for _ in range(_N_PROBES):
-            levels.depth[0], n_alike = 0, 1.0
-            for depth in range(len(levels.rss) - 1):
-                levels.cursor[depth] = max(generator.integers(n := levels.n_units[depth]), 1) - 1
-                self._advance(top, 1)
-                if levels.depth[0] <= depth or not levels.n_units[depth + 1]:
-                    levels.depth[0] = depth
-                    break
-                n_alike *= n
-            total += n_alike * self._time_level(top) if levels.depth[0] else 0.0
-        levels.depth[0], levels.cursor[0] = 0, -1
-        return total / _N_PROBES
+        resume = levels.cursor[0] - (levels.depth[0] > 0)
+        seconds = [self._probe(top, first, generator) for _ in range(_N_PROBES)]
+        levels.depth[0], levels.cursor[0] = 0, resume
+        return float(np.median(np.reshape(seconds, (_N_MEANS, -1)).mean(axis=1)))
 
-    def _time_level(self, top: Incumbents) -> float:
-        """The least seconds that the present level takes."""
-        levels, depth, started = self.levels, self.levels.depth[0], time.thread_time()
-        self._advance(top, 0)
-        overhead, started = time.thread_time() - started, time.thread_time()
-        levels.cursor[:depth], levels.cursor[depth] = levels.n_units[:depth] - 1, -1
-        self._advance(top, _WORK)
-        return max(time.thread_time() - started - overhead, 0.0)
+    def _probe(self, top: Incumbents, first: int, generator: np.random.Generator) -> float:
+        levels, n_alike, depth = self.levels, 1.0, 0
+        while first < (n_units := levels.n_units[depth]):
+            span = np.log(n_units - first + 1)
+            rank = min(int(np.exp(span * generator.random())), n_units - first)
+            levels.depth[0], levels.cursor[depth] = depth, first + rank - 2
+            n_children = span / np.log1p(1 / rank)  # One over the chance of this draw.
+            if self._advance(top, 1) == HANDED_BACK:  # It would become a tree of its own.
+                share = (n_units - levels.cursor[depth]) / levels.n_units[0]
+                return n_alike * n_children * share**2 * self._seconds_to_open
+            if levels.depth[0] == depth:
+                break
+            n_alike, first, depth = n_alike * n_children, 0, depth + 1
+        if depth == 0:
+            return 0.0
+        levels.depth[0], levels.cursor[:depth], levels.cursor[depth] = (
+            depth,
+            levels.n_units[:depth] - 1,
+            -1,
+        )
+        return n_alike * max(self._time(top, _WORK) - self._time(top, 0), 0.0)
+
+    def _time(self, top: Incumbents, work: int) -> float:
+        started = time.thread_time()
+        self._advance(top, work)
+        return time.thread_time() - started
 
 
 class ShrinkingTree(_Tree):

@@ -28,7 +28,7 @@ from ..._numerics import Moments, in_blocks, svd
 from ..._numerics.factorisations import whiten
 from ..._numerics.rank import is_null, without_noise
 from ..._numerics.rounding import LEAST_RANK_TOLERANCE, MOST_RELATIVE_ERROR
-from .subset_fits import SubsetFits, times
+from .starting_fits import StartingFits, times
 
 _N_STEPS = 2
 """Of conjugate gradients. Each step costs as much as solving dozens of moves directly."""
@@ -103,7 +103,7 @@ class SolvedMoves(NamedTuple):
 class Updates:
     """The moves that add these units. `gram` has any penalty on its diagonal already."""
 
-    def __init__(self, fits: SubsetFits, added: AddedUnits) -> None:
+    def __init__(self, fits: StartingFits, added: AddedUnits) -> None:
         self.fits, self.added = fits, added
         self.allowed = fits.moves.allowed.take(added.units, axis=2) & fits.is_sure[:, None, None]
         cross, with_y = fits.products.with_units(added.columns)
@@ -235,7 +235,7 @@ class Updates:
         return SolvedMoves(rss, coef, rows, left, rank, inflation)
 
 
-def most_gains(fits: SubsetFits, singles: AddedUnits) -> np.ndarray:
+def most_gains(fits: StartingFits, singles: AddedUnits) -> np.ndarray:
     """The most that adding each column may save, in the first fold: (B, U)."""
     coordinates, columns = fits.basis[0] @ fits.products.rows[0], singles.columns[:, 0]
     # No regression on the subset has a squared norm above the subset's inflation.

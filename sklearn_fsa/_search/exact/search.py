@@ -26,6 +26,7 @@ from .frontier import Frontier
 from .top_list import NearList, TopList
 
 _SAMPLE_SECONDS = 0.5
+_N_TIMED = 4
 _FEW_UNITS = 100
 _LONG_SECONDS, _LONG_SHARE = 1.0, 0.1
 """A search may yet be cut short if it outlasts the one, or the other's share of its time limit."""
@@ -71,13 +72,14 @@ class _Scheduler:
         self._saved: tuple[TopList, list[Node]] | None = None
         self._pace = Pace(self.engine.first_batch)
         self._frontier: Frontier | None = None
-        self._has_run_starts = False
+        self._has_run_starts = self._is_projected = False
 
     def run(self) -> SearchResult:
         self.monitor.completed, top = self._completed, self.top
         self.monitor.bound = self._reported_bound
         if not self._resume():
-            self._refuse_if_hopeless()
+            if self.most_seconds < math.inf and not is_pruned(self.engine, top, self.space.whole):
+                self._refuse_if_hopeless(self._time_enumeration())
             self._save(now=True)
             self._find_incumbents()
         self._work()
@@ -141,13 +143,18 @@ class _Scheduler:
     def _completed(self) -> float:
         return max(0.0, 1 - self._n_pending() / self.n_subsets)
 
-    def _refuse_if_hopeless(self) -> None:
-        if self.most_seconds == math.inf:
-            return
-        if self.engine.brancher is not None and is_pruned(self.engine, self.top, self.space.whole):
-            seconds = self.engine.brancher.least_seconds(self.space)
-        else:
-            seconds = self._time_enumeration()
+    def _project_pruning(self, seconds_worked: float) -> None:
+        """Once a pruned search has proved not to be quick, have its first walks time the rest."""
+        if (
+            self.most_seconds < math.inf
+            and not self._is_projected
+            and seconds_worked > _SAMPLE_SECONDS
+        ):
+            walks = [item for item in self.pending if isinstance(item, Walk)][:_N_TIMED]
+            self._refuse_if_hopeless(sum(walk.least_seconds(self.top) for walk in walks))
+
+    def _refuse_if_hopeless(self, seconds: float) -> None:
+        self._is_projected = True
         if (seconds := seconds / self.evaluator.workers.n_workers) > self.most_seconds:
             raise ValueError(
                 f"Searching all {spell(self.n_subsets)} subsets would take about "
@@ -198,9 +205,11 @@ class _Scheduler:
         self.top.offer(pack(found), scores)
 
     def _work(self) -> None:
+        started = self.monitor.elapsed
         try:
             while self.pending and not (len(self.top.scores) and self.monitor.must_stop()):
                 self._round(min(SLICE, self.monitor.remaining))
+                self._project_pruning(self.monitor.elapsed - started)
                 self._prepare_for_stop()
                 self._save()
                 if self.pending and self.monitor.remaining < -1:

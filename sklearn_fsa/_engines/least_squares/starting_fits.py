@@ -51,7 +51,7 @@ class InnerProducts(NamedTuple):
         return cross, self.of_y.take(columns, axis=2) * (columns >= 0)
 
 
-class SubsetFits:
+class StartingFits:
     """The subsets' fits to each fold's rows.
 
     `penalty` is each column's ridge weight in each fold. Where columns are dependent, the
