@@ -57,6 +57,11 @@ class Engine(ABC, Generic[ObjectiveT]):
         return self.objective.tolerance(self.problem.rows.total_weight)
 
     @cached_property
+    def redundancy(self) -> Redundancy:
+        """What finds the models' ranks."""
+        return Redundancy(self.problem)
+
+    @cached_property
     def screen(self) -> Screen | None:
         """What shortlists a swap search's moves, if anything does."""
         return None if self.screen_type is None else self.screen_type(self)
@@ -120,7 +125,7 @@ class BoundedEngine(Engine[Criterion]):
         if not design.requires or self.is_full_rank:
             return 0
         needed = tuple(sorted({lower for _, lower in design.requires}))
-        (rank,), _ = Redundancy(self.problem).ranks(pack([needed]))
+        (rank,), _ = self.redundancy.ranks(pack([needed]))
         return min(len(needed), int(len(design.model_columns(needed)) - rank))
 
     def evaluate_with_bounds(

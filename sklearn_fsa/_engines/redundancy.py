@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._data.subsets import Members
 from .._data.table import Table, take_columns
-from .._numerics import Matrix, Moments, dense, remove_large_means, spans
+from .._numerics import Matrix, Moments, dense, remove_large_means, spans, unresolved_columns
 from .._problem.problem import Problem
 from .._terms.design import Design
 
@@ -39,6 +39,15 @@ class Redundancy:
         if self.problem.model.depends_on_span:
             return spans(self.moments, design.columns_of(members), design.removable_owners)
         return np.zeros(len(members)), self._is_constant[members].any(axis=1)
+
+    def unresolved_terms(self) -> list[int]:
+        """The places of the terms whose columns count as dependent, but not by rounding error."""
+        problem = self.problem
+        if not problem.model.depends_on_span or problem.min_rows is not None:
+            return []
+        columns = set(unresolved_columns(self.moments).tolist())
+        terms = enumerate(problem.terms.term_columns) if columns else ()
+        return [place for place, own in terms if columns.intersection(own)]
 
     @cached_property
     def _is_constant(self) -> np.ndarray:

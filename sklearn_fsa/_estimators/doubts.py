@@ -95,6 +95,12 @@ def _why_none(failures: Failures, search: Search) -> Exception:
 
 def _doubts(best: Subset, record: np.void, search: Search) -> list[str]:
     found, terms = [_NOTES[record["note"]]] if record["note"] else [], search.problem.terms
+    if unresolved := search.evaluator.engine.redundancy.unresolved_terms():
+        found.append(
+            f"The columns of {[terms.names[place] for place in unresolved]} were taken to be "
+            "dependent. They are not quite, but the difference is too small beside their spread to "
+            "compute with. If it matters, give it as a column of its own."
+        )
     if search.space.low and not terms.multiplies and _empty_is_better(record["loss"], search):
         contents = "only the fixed features" if terms.is_fixed.any() else "no features"
         is_cut_short = search.evaluator.monitor.stopped

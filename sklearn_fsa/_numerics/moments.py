@@ -12,17 +12,16 @@ from .blocks import BLOCK, Matrix, dense, in_blocks
 from .rounding import (
     ACCURACY,
     CLEAR_EIGENVALUE,
-    GREATEST_RANK_TOLERANCE,
     LEAST_RANK_TOLERANCE,
+    are_single,
     gram_error,
     least_rss,
+    rank_tolerances,
     stored_error,
 )
 
 _CONSTANT = 1e-12
 """A spread is a difference of sums of squares. At this share of them it has no correct digit."""
-_WHOLE_IN_SINGLE = 2**24
-"""Float32 holds every whole number up to this one."""
 
 
 def remove_large_means(X: Matrix) -> tuple[Matrix, np.ndarray]:
@@ -48,11 +47,6 @@ def _check_gram(n_columns: int) -> None:
 
 def _weighted_squares(X: Matrix, weights: np.ndarray) -> np.ndarray:
     return weights @ X.multiply(X) if sparse.issparse(X) else np.einsum("i,ij,ij->j", weights, X, X)
-
-
-def _fits_single(values: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return (values == values.astype(np.float32)).all(axis=0)
 
 
 class Moments:
@@ -312,20 +306,15 @@ class Moments:
     @cached_property
     def stored_errors(self) -> np.ndarray:
         """How far storing it may have moved each column."""
-        is_single = np.zeros(self.p + 2, bool)
-        suspects = np.flatnonzero(_fits_single(dense(self.X[:8]) + self.shift))
-        for block in in_blocks(len(suspects), self.X.shape[0]):
-            values = dense(self.X[:, suspects[block]]) + self.shift[suspects[block]]
-            is_whole = (values == np.rint(values)) & (np.abs(values) <= _WHOLE_IN_SINGLE)
-            is_single[suspects[block]] = _fits_single(values) & ~is_whole.all(axis=0)
-        return stored_error(self._magnitudes(self.centre + np.pad(self.shift, (0, 2))), is_single)
+        magnitudes = self._magnitudes(self.centre + np.pad(self.shift, (0, 2)))
+        return stored_error(magnitudes, np.pad(are_single(self.X, self.shift), (0, 2)))
 
     @cached_property
     def tolerances(self) -> np.ndarray:
         """Each column's tolerance in the rank test."""
         if self.is_full_rank:  # Any will do, which saves a pass over X.
             return np.full(self.p + 2, LEAST_RANK_TOLERANCE)
-        return np.clip(self.stored_errors, LEAST_RANK_TOLERANCE, GREATEST_RANK_TOLERANCE)
+        return rank_tolerances(self.stored_errors)
 
     @cached_property
     def floor(self) -> float:

@@ -30,10 +30,16 @@ UNINVOLVED = 1e-4
 data leaves entries as large as a tolerance over the next singular value."""
 
 
-def is_null(moments: Moments, columns: np.ndarray, combinations: np.ndarray) -> np.ndarray:
+def is_null(
+    moments: Moments,
+    columns: np.ndarray,
+    combinations: np.ndarray,
+    tolerances: np.ndarray | None = None,
+) -> np.ndarray:
     """The test itself, for each row of `combinations` (m, k) of these k columns."""
+    tolerances = moments.tolerances if tolerances is None else tolerances
     lengths = np.linalg.norm(combinations @ moments.vectors(columns), axis=1)
-    return lengths <= np.linalg.norm(combinations * moments.tolerances[columns], axis=1)
+    return lengths <= np.linalg.norm(combinations * tolerances[columns], axis=1)
 
 
 class ScaledSVD(NamedTuple):
@@ -192,11 +198,15 @@ def unresolved_columns(moments: Moments) -> np.ndarray:
     They differ by too little to compute with, so a model that needs the difference is missed. In a
     wide table all columns are dependent, so only pairs are tried.
     """
-    if moments.is_full_rank:
-        return np.empty(0, np.intp)
     varying = np.flatnonzero(~moments.is_constant[: moments.p])
+    if moments.is_full_rank or len(varying) < 2:
+        return varying[:0]
     if moments.is_tall and len(varying) < len(moments.rows):
-        models = [varying[None]]
+        null = _null_space(moments, varying)
+        is_rounding = (
+            null is not None and is_null(moments, varying, null, moments.stored_errors).all()
+        )
+        models = [] if is_rounding else [varying[None]]
     else:
         pairs = _likely_twins(moments, varying)
         models = [pairs[rows] for rows in moments.vector_blocks(np.ones(len(pairs), bool), 2)]

@@ -21,6 +21,8 @@ from typing import Any
 
 import numpy as np
 
+from .blocks import Matrix, dense, in_blocks
+
 EPSILON = float(np.finfo(np.float64).eps)
 
 VECTOR_ERROR = 1e-14
@@ -53,6 +55,8 @@ GREATEST_RANK_TOLERANCE = 1e-7
 
 _STORED_ERROR = 32 * EPSILON
 """Enough for a total of many parts, or for a value that was written with 15 digits."""
+_WHOLE_IN_SINGLE = 2**24
+"""Float32 holds every whole number up to this one, so those were never rounded."""
 
 
 def gram_error(n_rows: int) -> float:
@@ -67,6 +71,33 @@ def stored_error(magnitudes: np.ndarray, is_single: np.ndarray) -> np.ndarray:
     """
     error = np.maximum(_STORED_ERROR * magnitudes, 10 * VECTOR_ERROR)
     return np.where(is_single, np.maximum(error, GREATEST_RANK_TOLERANCE), error)
+
+
+def are_single(X: Matrix, shift: np.ndarray) -> np.ndarray:
+    """Which columns of X + shift were rounded to float32, as far as their values show."""
+    is_single = _fit_single(dense(X[:8]) + shift)
+    suspects = np.flatnonzero(is_single)
+    for block in in_blocks(len(suspects), X.shape[0]):
+        values = dense(X[:, suspects[block]]) + shift[suspects[block]]
+        is_whole = (values == np.rint(values)) & (np.abs(values) <= _WHOLE_IN_SINGLE)
+        is_single[suspects[block]] = _fit_single(values) & ~is_whole.all(axis=0)
+    return is_single
+
+
+def _fit_single(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return (values == values.astype(np.float32)).all(axis=0)
+
+
+def rank_tolerances(stored_errors: np.ndarray) -> np.ndarray:
+    """The tolerances in the rank test of columns with these `stored_error`s."""
+    return np.clip(stored_errors, LEAST_RANK_TOLERANCE, GREATEST_RANK_TOLERANCE)
+
+
+def column_tolerances(X: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """The same for X's columns, once they are standardised by these means and deviations."""
+    is_single = are_single(X, np.zeros(X.shape[1]))
+    return rank_tolerances(stored_error(np.hypot(1, means / deviations), is_single))
 
 
 def is_exact_fit(rss: Any, coef: np.ndarray) -> Any:

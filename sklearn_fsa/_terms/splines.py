@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from .._numerics import svd
+
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
 
@@ -165,7 +167,7 @@ def _by_roughness(cardinal: "PPoly", means: np.ndarray) -> tuple[np.ndarray, np.
     """The constant and orthonormal centred combinations, smoothest first, and their roughness."""
     root = np.linalg.cholesky(_overlaps(cardinal.x)).T @ cardinal(cardinal.x, 2)
     centred = np.linalg.qr(means[:, None], mode="complete")[0][:, 1:]
-    _, singular, axes = np.linalg.svd(root @ centred, full_matrices=False)
+    _, singular, axes = svd(root @ centred)
     values = centred @ axes[::-1].T
     constant = np.full(len(means), len(means) ** -0.5)
     values = np.column_stack([constant, values * np.copysign(1, values[0])])

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import orth
 
 from .._data.table import take_columns
+from .._engines.redundancy import column_moments
 from .._models.families import GAUSSIAN
 from .._models.linear import recognise
 from .._models.survival import FOLLOW_UP
 from .._numerics import dense
+from .._numerics.rank import ScaledSVD
 from .repeats import Selection
 
 # With fewer rows than this to a stratum, on average, a shuffle would leave much of y in place.
@@ -78,10 +79,11 @@ def _fixed_basis(selection: Selection, fixed: np.ndarray) -> np.ndarray:
             "combinations of their values, or LinearRegression with nothing missing in them or in "
             "y. Bin the fixed features, as with pandas.qcut."
         )
-    if model.intercept:
-        fixed = np.column_stack([np.ones(len(fixed)), fixed - fixed.mean(axis=0)])
-    norms = np.linalg.norm(fixed, axis=0)
-    return orth(fixed[:, norms > 0] / norms[norms > 0])
+    moments = column_moments(fixed, None, centred=model.intercept)
+    columns = np.arange(moments.p)
+    found = ScaledSVD.of(moments.weighted(columns).T, moments.tolerances[columns])
+    constant = np.full((len(fixed), int(model.intercept)), len(fixed) ** -0.5)
+    return np.hstack([constant, found.left[:, ~found.is_null]])
 
 
 def _shuffle_residuals(

@@ -5,10 +5,17 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
-from sklearn_fsa import ExhaustiveSelector, FeasibleSolutionSelector, StepwiseGAICSelector
+from sklearn_fsa import (
+    ExhaustiveSelector,
+    FeasibleSolutionSelector,
+    GAMLSSRegressor,
+    StatsmodelsEstimator,
+    StepwiseGAICSelector,
+)
 from sklearn_fsa._numerics import (
     Moments,
     fit_least_squares,
@@ -86,6 +93,22 @@ def test_a_difference_of_epochs_is_found(select):
     selector = select(LinearRegression(), fixed_features=None if select is SELECTORS[0] else [0])
     assert selector.fit(X, y).support_.all()
     assert selector.score(X, y) > 0.99
+
+
+@pytest.mark.parametrize(
+    "estimator", [LinearRegression(), GAMLSSRegressor(), StatsmodelsEstimator(sm.RLM)]
+)
+def test_every_linear_model_has_the_same_rank_test(estimator):
+    selector = ExhaustiveSelector(estimator, n_features_to_select=(1, 3))
+    assert selector.fit(*epochs(5)).score(*epochs(5)) > 0.99
+    with pytest.warns(UserWarning, match=r"\['x0', 'x1'\] were taken to be dependent"):
+        assert not selector.fit(*epochs(5e-4)).support_.all()
+
+
+def test_a_total_of_large_parts_is_redundant():
+    X, y = simulate("gaussian", 200, 2, 0)
+    X = np.c_[X + 1e8, (X + 1e8).sum(axis=1)]
+    assert ExhaustiveSelector(LinearRegression(), n_best=7).fit(X, y).results_["size"].max() == 2
 
 
 @pytest.mark.parametrize("n_others", [0, 400])

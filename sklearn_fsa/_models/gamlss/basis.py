@@ -4,12 +4,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..._numerics import column_tolerances, independent_columns
+
 Columns: TypeAlias = tuple[int, ...]
 """The columns of one predictor, besides its intercept."""
 
-# Both are lengths of the part of a unit column that the columns before it do not explain.
-_DEPENDENT = 1e-10
-_WELL_CONDITIONED = 1e-3
+_MOST_INFLATION = 1e6
+"""Columns whose variance inflation factors sum to more are made orthogonal before a fit."""
 
 
 class Span(NamedTuple):
@@ -40,7 +41,9 @@ class Basis:
         # The triangular factor has the columns' lengths and angles, in few rows.
         self._triangle: Any = np.linalg.qr((self.values[:-1] * np.sqrt(shares)).T, mode="r")
         free = np.append(self.constant, np.flatnonzero(self._is_free)[:-2])
-        self.is_well_conditioned = self._pivots(free)[0].min() > _WELL_CONDITIONED
+        self._tolerances = np.append(column_tolerances(matrix, self.centre, self.scale), 0)
+        kept, mixing = self._independent(free)
+        self.is_well_conditioned = len(kept) == len(free) and mixing is None
 
     def span(self, columns: Columns) -> Span:
         """Leave out the unpenalised columns that add nothing to the ones before them."""
@@ -48,24 +51,20 @@ class Basis:
         if self.is_well_conditioned:
             return Span(rows)
         free, penalised = rows[self._is_free[rows]], rows[~self._is_free[rows]]
-        pivots, triangle = self._pivots(free)
-        while pivots.min() < _DEPENDENT:
-            first = np.argmax(pivots < _DEPENDENT)
-            free = free[:first] if first == len(triangle) else np.delete(free, first)
-            pivots, triangle = self._pivots(free)
+        free, inverse = self._independent(free)
         kept = np.r_[free, penalised]
-        if pivots.min() > _WELL_CONDITIONED:
+        if inverse is None:
             return Span(kept)
         mixing = np.eye(len(kept))
-        mixing[: len(free), : len(free)] = np.linalg.inv(triangle * np.sign(triangle[0, 0]))
+        mixing[: len(free), : len(free)] = inverse
         return Span(kept, mixing)
 
     def rank(self, columns: Columns) -> int:
         """How many of the columns are fitted."""
         return len(self.span(columns).rows) - 1
 
-    def _pivots(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        triangle: Any = np.linalg.qr(self._triangle[:, rows], mode="r")
-        pivots = np.zeros(len(rows))
-        pivots[: len(triangle)] = np.abs(triangle.diagonal())
-        return pivots, triangle
+    def _independent(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Those that add rank to the earlier ones, and the mixing that they need, if any."""
+        kept, triangle = independent_columns(self._triangle[:, rows].T, self._tolerances[rows])
+        inverse = np.linalg.inv(triangle)
+        return rows[kept], inverse if np.vdot(inverse, inverse) > _MOST_INFLATION else None
