@@ -16,6 +16,9 @@ COUNTS_ADVICE = (
     "GAMLSSRegressor('BI'), or as a row for each outcome with its count as sample_weight."
 )
 
+_SAME_SUM = 1e-14
+"""Weights that were scaled to a sum miss it by about this share."""
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -27,6 +30,8 @@ class Rows:
     offset: np.ndarray | None = None
     params: dict[str, Any] = field(default_factory=dict)
     """Further arguments for the estimator's `fit`. Those with an entry per row follow the rows."""
+    is_relative: bool = False
+    """Whether each row is one observation, whatever its weight. Otherwise weights are counts."""
 
     @classmethod
     def read(
@@ -55,7 +60,9 @@ class Rows:
 
         params = {name: take(values) for name, values in self.params.items()}
         y, weights = take(self.y), take(self.sample_weight)
-        return type(self)(y, weights, take(self.groups), take(self.offset), params)
+        return type(self)(
+            y, weights, take(self.groups), take(self.offset), params, self.is_relative
+        )
 
     @property
     def weights(self) -> np.ndarray:
@@ -63,8 +70,21 @@ class Rows:
 
     @property
     def total_weight(self) -> float:
-        """The number of observations, since weights are frequencies."""
+        """The number of observations, since relative weights have a mean of one."""
         return float(self.weights.sum())
+
+    @property
+    def weight_type(self) -> str | None:
+        """What the weights mean, if there are any."""
+        if self.sample_weight is None:
+            return None
+        return "relative" if self.is_relative else "frequency"
+
+    def with_relative_weights(self) -> Self:
+        """The same, with its positive weights scaled to sum to their number."""
+        if self.sample_weight is None:
+            return self
+        return replace(self, sample_weight=_with_unit_mean(self.sample_weight), is_relative=True)
 
     def with_plain_labels(self) -> Self:
         """Once the rows without a target are gone, the labels can have their own dtype."""
@@ -117,12 +137,24 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     weights = read_numbers("sample_weight", sample_weight, n_rows)
     if weights is not None and weights.min() < 0:
         raise ValueError(
-            f"sample_weight has negative values, down to {weights.min():g}. A weight is how often "
-            "its row was observed, so rescale the weights to be zero or more."
+            f"sample_weight has negative values, down to {weights.min():g}. A weight is how much "
+            "its row counts, so rescale the weights to be zero or more."
         )
     if weights is not None and not weights.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be above zero.")
     return weights
+
+
+def _with_unit_mean(weights: np.ndarray) -> np.ndarray:
+    """They lie on a grid on which every sum is exact, so that n is a whole number."""
+    n_rows = np.count_nonzero(weights)
+    scaled = weights / weights.max()
+    if abs(weights.max() * scaled.sum() / n_rows - 1) <= _SAME_SUM:
+        return weights
+    step = np.spacing(2.0 * n_rows)
+    scaled = np.maximum(np.rint(scaled * (n_rows / scaled.sum()) / step), weights > 0) * step
+    scaled[scaled.argmax()] += n_rows - scaled.sum()
+    return scaled
 
 
 def check_frequency_weights(weights: np.ndarray | None) -> None:
@@ -132,9 +164,10 @@ def check_frequency_weights(weights: np.ndarray | None) -> None:
     total, n_rows = weights.sum(), np.count_nonzero(weights)
     if total < n_rows and total < max(2, n_rows / 100):
         raise ValueError(
-            f"sample_weight sums to {total:g} over {n_rows} rows. Weights are frequencies, so a "
-            f"criterion would count {total:g} observations. Rescale them to sum to the number of "
-            "rows: sample_weight * len(sample_weight) / sample_weight.sum()."
+            f"sample_weight sums to {total:g} over {n_rows} rows. As frequencies, they "
+            f"count {total:g} observations. Rescale them to sum to the number of "
+            "rows: sample_weight * len(sample_weight) / sample_weight.sum(). In a selector, "
+            "weight_type='relative' does that."
         )
 
 

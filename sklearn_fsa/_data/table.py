@@ -3,19 +3,38 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from .._numerics import Matrix, dense
 from .._runtime import limits
+from .levels import (
+    GAP,
+    MISSING,
+    UNSEEN,
+    as_levels,
+    distinct_levels,
+    is_untrained,
+    level_codes,
+    level_shares,
+    look_alikes,
+    write_dummies,
+)
 from .text import check_text_column
 
 Table: TypeAlias = Any
 """A pandas frame, a numeric array or a CSC matrix."""
+
+NAN_REMEDY = (
+    "Set missing='indicator', which makes a gap a level or a column of its own. Or impute them in "
+    "a pipeline, or drop those rows."
+)
+_MOST_LISTED = 8
 
 
 def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
@@ -93,7 +112,7 @@ def take_columns(table: Table, columns: Sequence[int] | np.ndarray) -> Table:
     return table.iloc[:, positions] if isinstance(table, pd.DataFrame) else table[:, positions]
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
+def listing(values: Iterable[Any], most: int = _MOST_LISTED) -> str:
     """Quote the first few values, for an error message."""
     quoted = [repr(value.item() if isinstance(value, np.generic) else value) for value in values]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
@@ -107,10 +126,23 @@ class Schema:
     names: list[str]
     levels: dict[int, pd.Index]
     unused: dict[int, pd.Index] = field(default_factory=dict)
-    """The levels that a column's `category` dtype declares, and that no row has."""
+    """For each `category` column, the levels that its dtype declares and that no row has."""
+    shares: dict[int, np.ndarray] = field(default_factory=dict)
+    """Each level's share of the training rows. A number `with_gaps` is present or missing."""
+    means: np.ndarray | None = None
+    """If gaps are filled, what stands in for one in each numeric column."""
+    with_gaps: frozenset[int] = frozenset()
+    """The columns whose gaps are coded: by a factor's last level, or by a second column."""
 
     @classmethod
-    def infer(cls, table: Table, columns: Sequence[int] | None = None) -> Self:
+    def infer(
+        cls,
+        table: Table,
+        columns: Sequence[int] | None = None,
+        weights: np.ndarray | None = None,
+        *,
+        fills_gaps: bool = False,
+    ) -> Self:
         """Look for levels in these columns, or in all. The others are never checked."""
         schema = cls(column_names(table), {})
         dtypes = table.dtypes.tolist() if isinstance(table, pd.DataFrame) else []
@@ -120,32 +152,100 @@ class Schema:
             if (levels := _levels(schema.names[column], table.iloc[:, column])) is not None:
                 schema.levels[column] = levels
             if isinstance(dtype, pd.CategoricalDtype):
-                schema.unused[column] = dtype.categories.astype(object).drop(levels)
-        return schema
+                is_unused = level_codes(levels, dtype.categories) == UNSEEN
+                schema.unused[column] = as_levels(dtype.categories[is_unused])
+        weights = np.ones(table.shape[0]) if weights is None else weights
+        if fills_gaps:
+            schema = schema._filling_gaps(table, columns, weights)
+        return schema.trained_on(table, weights)
 
-    def widths(self) -> np.ndarray:
-        """How many columns of `matrix` each column becomes."""
+    def _filling_gaps(
+        self, table: Table, columns: Sequence[int] | None, weights: np.ndarray
+    ) -> Self:
+        with_gaps, levels = frozenset(self._incomplete(table, columns)), dict(self.levels)
+        for column in with_gaps & levels.keys():
+            label = MISSING
+            while level_codes(self._declared(column), as_levels([label]))[0] != UNSEEN:
+                label += "'"
+            levels[column] = as_levels([*levels[column], label])
+        numeric, means = self._numeric(columns), np.zeros(len(self.names))
+        means[numeric] = _means(self._numbers(table, numeric), weights)
+        return replace(self, levels=levels, means=means, with_gaps=with_gaps)
+
+    def trained_on(self, table: Table, weights: np.ndarray) -> Self:
+        """The same columns, for a model that is fitted to the rows of positive weight.
+
+        What those rows lack, whether a level or a column's gaps, is coded as their mean.
+        """
+        shares, means = {}, None if self.means is None else self.means.copy()
+        for column in self.discrete:
+            n_levels = len(self.levels[column]) if column in self.levels else 2
+            shares[column] = level_shares(self.codes(table, column), n_levels, weights)
+            if means is not None and column not in self.levels and not shares[column][1]:
+                means[column] = _means(self._numbers(table, [column]), weights)[0]
+        return replace(self, shares=shares, means=means)
+
+    def without_gaps(self) -> Self:
+        """The schema of the rows that are complete."""
+        levels, shares = dict(self.levels), dict(self.shares)
+        for column in self.with_gaps & levels.keys():
+            levels[column], known = levels[column][:-1], shares[column][:-1]
+            shares[column] = known / (known.sum() or 1)
+        return replace(self, levels=levels, shares=shares, means=None, with_gaps=frozenset())
+
+    @property
+    def fills_gaps(self) -> bool:
+        """Whether a missing value is coded like any other."""
+        return self.means is not None
+
+    @property
+    def discrete(self) -> list[int]:
+        """The columns that have `codes`."""
+        return sorted(self.levels.keys() | self.with_gaps)
+
+    def warn_of_look_alikes(self) -> None:
+        """Name the levels of text columns that may be one level, typed in several ways."""
+        found = [
+            f"{listing(alike)} in {self.names[column]!r}"
+            for column, levels in self.levels.items()
+            if column not in self.unused
+            for alike in look_alikes(levels[: len(levels) - (column in self.with_gaps)])
+        ]
+        if found:
+            more = f"; and {len(found) - _MOST_LISTED} more" * (len(found) > _MOST_LISTED)
+            warnings.warn(
+                "Some levels differ only by case, accents, punctuation or spacing: "
+                f"{'; '.join(found[:_MOST_LISTED])}{more}. They are kept apart. If they are the "
+                "same, spell them alike. If not, give the column the dtype 'category'.",
+                stacklevel=5,
+            )
+
+    def widths(self, *, dummies: bool = True) -> np.ndarray:
+        """How many columns each column becomes: of `matrix`, or without `dummies`, of `frame`."""
         widths = np.ones(len(self.names), dtype=np.intp)
+        widths[list(self.with_gaps)] = 2
         for column, levels in self.levels.items():
-            widths[column] = max(len(levels) - 1, 1)
+            widths[column] = max(len(levels) - 1, 1) if dummies else 1
         return widths
 
-    def coded_names(self, columns: Iterable[int]) -> list[str]:
-        """The names of the columns of `matrix`: `age`, `race[white]`."""
+    def coded_names(self, columns: Iterable[int], *, dummies: bool = True) -> list[str]:
+        """The names of those columns: `age`, `age[missing]`, `race[white]`."""
         names = []
         for column in columns:
-            name, levels = self.names[column], self.levels.get(column, ())
+            name, levels = self.names[column], self.levels.get(column, ()) if dummies else ()
             names += [f"{name}[{level}]" for level in levels[1:]] or [name]
+            if column in self.with_gaps and column not in self.levels:
+                names.append(f"{name}[{MISSING}]")
         return names
 
     def matrix(self, table: Table, columns: Sequence[int] | None = None) -> Matrix:
         """The columns as float64, with a dummy for each level but the first.
 
-        A missing value becomes NaN. The result may share memory with `table`.
+        A gap becomes NaN, unless gaps are filled. The result may share memory with `table`.
         """
         chosen = range(len(self.names)) if columns is None else columns
         if not self.levels or self.levels.keys().isdisjoint(chosen):
-            return self._numbers(table, columns)
+            return self._with_indicators(self._numbers(table, columns), chosen)
         is_numeric = np.array([column not in self.levels for column in chosen])
         widths = self.widths()[chosen]
         starts = np.cumsum(widths) - widths
@@ -157,25 +257,113 @@ class Schema:
             f"{name} has the most levels. {limits.LEVELS.remedy}",
         )
         matrix = np.zeros((table.shape[0], widths.sum()), order="F")
-        matrix[:, starts[is_numeric]] = self._numbers(table, np.compress(is_numeric, chosen))
+        numeric = np.compress(is_numeric, chosen).tolist()
+        numbers = self._with_indicators(self._numbers(table, numeric), numeric)
+        matrix[:, np.repeat(is_numeric, widths)] = numbers
         for place in np.flatnonzero(~is_numeric).tolist():
-            codes = self._trained_codes(table, chosen[place])
             dummies = matrix[:, starts[place] : starts[place] + widths[place]]
-            dummies[codes > 0, codes[codes > 0] - 1] = 1
-            dummies[codes < 0] = np.nan
+            write_dummies(dummies, self.codes(table, chosen[place]), self.shares[chosen[place]])
         return matrix
+
+    def _with_indicators(self, numbers: Matrix, columns: Sequence[int]) -> Matrix:
+        """Fill the gaps of these numeric columns. Each one `with_gaps` is followed by its flags."""
+        if self.means is None:
+            return numbers
+        filled, is_gap = _filled(numbers, self.means[columns])
+        if not (places := [p for p, column in enumerate(columns) if column in self.with_gaps]):
+            return filled
+        is_trained = np.array([self.shares[columns[place]][1] > 0 for place in places], float)
+        flags = is_gap[:, places] @ sparse.diags_array(is_trained)
+        order = np.argsort([*range(len(columns)), *places], kind="stable")
+        if sparse.issparse(filled):
+            return sparse.hstack([filled, flags], format="csc")[:, order]
+        return np.hstack([filled, flags])[:, order]
 
     def frame(self, table: Table, columns: Sequence[int] | None = None) -> pd.DataFrame:
         """The columns by name, each float64 or a category with the known levels."""
         chosen = range(len(self.names)) if columns is None else columns
         numeric = [column for column in chosen if column not in self.levels]
-        numbers = dense(self._numbers(table, numeric))
-        values: dict[int, Any] = dict(zip(numeric, numbers.T, strict=True))
-        for column in self.levels.keys() & chosen:
-            codes = self._codes(table, column)
-            values[column] = pd.Categorical.from_codes(codes, self._declared(column))
-        named = {self.names[column]: values[column] for column in chosen}
-        return pd.DataFrame(named, index=pd.RangeIndex(table.shape[0]))
+        numbers = iter(dense(self.matrix(table, numeric)).T)
+        values = [
+            self._category(table, column) if column in self.levels else next(numbers)
+            for column in np.repeat(chosen, self.widths(dummies=False)[chosen]).tolist()
+        ]
+        frame = pd.DataFrame(dict(enumerate(values)), index=pd.RangeIndex(table.shape[0]))
+        return frame.set_axis(distinct(self.coded_names(chosen, dummies=False)), axis="columns")
+
+    def _category(self, table: Table, column: int) -> pd.Categorical:
+        """A level that was not even declared becomes a gap, as it does inside the boosters."""
+        declared = self._declared(column)
+        codes = self._with_gap_level(level_codes(declared, _column(table, column)), column)
+        if column in self.with_gaps:  # Encoders refuse a mixture of numbers and text.
+            declared = as_levels(distinct(map(str, declared)))
+        return pd.Categorical.from_codes(np.maximum(codes, GAP), declared)
+
+    def tidied(self, part: pd.DataFrame, columns: Sequence[int]) -> pd.DataFrame:
+        """These columns of a table as they came, but for the levels' spelling and filled gaps."""
+        pieces, changed = [part.iloc[:, place] for place in range(len(columns))], False
+        for place, (column, values) in enumerate(zip(columns, pieces, strict=True)):
+            if column in self.levels:
+                pieces[place] = self._respelt(values, column)
+            elif self.fills_gaps and (column in self.with_gaps or values.hasnans):
+                numbers = self._with_indicators(_as_numbers(values)[:, None], [column])
+                pieces[place] = pd.DataFrame(numbers, part.index, self.coded_names([column]))
+            changed |= pieces[place] is not values
+        return pd.concat(pieces, axis="columns") if changed else part
+
+    def _respelt(self, values: pd.Series, column: int) -> pd.Series:
+        codes = self._with_gap_level(level_codes(self.levels[column], values), column)
+        labels = values.astype(object).to_numpy(copy=True)
+        is_known, spelt = codes >= 0, self.levels[column].to_numpy()[codes[codes >= 0]]
+        fills = self.fills_gaps and values.hasnans
+        if not fills and (labels[is_known] == spelt).all():
+            return values
+        labels[is_known] = spelt
+        if fills or column in self.with_gaps:
+            labels[pd.isna(labels)] = MISSING
+        respelt = pd.Series(labels, values.index, object, values.name)
+        respelt = respelt.map(str) if fills else respelt
+        is_category = isinstance(values.dtype, pd.CategoricalDtype)
+        return respelt.astype("category" if is_category else values.dtype)
+
+    def codes(self, table: Table, column: int) -> np.ndarray:
+        """Each row's place among a factor's levels, `GAP` or `UNSEEN`. A number's gaps are 1."""
+        if column not in self.levels:
+            return self.is_missing(table, column).astype(np.intp)
+        codes = level_codes(self.levels[column], _column(table, column))
+        return self._with_gap_level(codes, column)
+
+    def _with_gap_level(self, codes: np.ndarray, column: int) -> np.ndarray:
+        if self.fills_gaps:
+            has_level = column in self.with_gaps
+            codes[codes == GAP] = len(self.levels[column]) - 1 if has_level else UNSEEN
+        return codes
+
+    def values(self, table: Table, column: int) -> np.ndarray:
+        """A column's numbers or labels, with its gaps. A known level has its one spelling."""
+        if column not in self.levels:
+            return dense(self._numbers(table, [column]))[:, 0]
+        labels = _column(table, column).astype(object).to_numpy(copy=True)
+        codes = level_codes(self.levels[column], labels)
+        labels[codes >= 0] = self.levels[column].to_numpy()[codes[codes >= 0]]
+        return labels
+
+    def is_missing(self, table: Table, column: int) -> np.ndarray:
+        """For each row, whether the column has a gap."""
+        if column in self.levels:
+            return _column(table, column).isna().to_numpy()
+        return np.isnan(self.values(table, column))
+
+    def untrained(self, table: Table, columns: Sequence[int]) -> dict[str, list[Any]]:
+        """By column, the levels that no training row had. Where gaps are filled, NaN may be one."""
+        found: dict[str, list[Any]] = {}
+        for column in self._incomplete(table, self._numeric(columns)) if self.fills_gaps else ():
+            if not (column in self.with_gaps and self.shares[column][1]):
+                found[self.names[column]] = [np.nan]
+        for column in sorted(self.levels.keys() & columns):
+            if (rows := is_untrained(self.codes(table, column), self.shares[column])).any():
+                found[self.names[column]] = _column(table, column)[rows].unique().tolist()
+        return found
 
     def check_finite(
         self, table: Table, columns: Sequence[int] | None = None, *, allow_nan: bool = False
@@ -186,7 +374,15 @@ class Schema:
             raise missing_values_error(missing)
 
     def missing(self, table: Table, columns: Sequence[int] | None = None) -> list[str]:
-        """The names of the columns with missing values. Infinity is an error."""
+        """The names of the columns with gaps that are not filled. Infinity is an error."""
+        incomplete = self._incomplete(table, columns)
+        return [] if self.fills_gaps else [self.names[column] for column in incomplete]
+
+    def _numeric(self, columns: Sequence[int] | None) -> list[int]:
+        chosen = range(len(self.names)) if columns is None else columns
+        return [column for column in chosen if column not in self.levels]
+
+    def _incomplete(self, table: Table, columns: Sequence[int] | None) -> list[int]:
         chosen = np.arange(len(self.names)) if columns is None else np.asarray(columns, np.intp)
         is_categorical = np.isin(chosen, list(self.levels))
         numeric = chosen[~is_categorical]
@@ -200,8 +396,8 @@ class Schema:
                 "Replace it with a number or with NaN."
             )
         found = numeric[suspects[np.isnan(values).any(axis=0)]].tolist()
-        found += [c for c in chosen[is_categorical] if pd.DataFrame(table).iloc[:, c].hasnans]
-        return [self.names[column] for column in sorted(found)]
+        found += [c for c in chosen[is_categorical].tolist() if _column(table, c).hasnans]
+        return sorted(found)
 
     def _numbers(self, table: Table, columns: Sequence[int] | np.ndarray | None) -> Matrix:
         part = table if columns is None else take_columns(table, columns)
@@ -218,31 +414,42 @@ class Schema:
     def _declared(self, column: int) -> pd.Index:
         """The levels that occur, and then the unused ones."""
         levels, unused = self.levels[column], self.unused.get(column, ())
-        return pd.Index([*levels, *unused], dtype=object) if len(unused) else levels
+        return as_levels([*levels, *unused]) if len(unused) else levels
 
-    def _codes(self, table: Table, column: int) -> np.ndarray:
-        """Each row's place among the declared levels, or -1 where it is missing."""
-        values = pd.DataFrame(table).iloc[:, column]
-        codes = self._declared(column).get_indexer(values.astype(object))
-        if len(unseen := values[(codes < 0) & values.notna().to_numpy()].unique()):
-            raise ValueError(
-                f"Column {self.names[column]!r} has levels that were not seen in fit: "
-                f"{listing(unseen)}. Map them to one of {listing(self.levels[column])}, or declare "
-                "them before fitting, with the dtype 'category' (Enum in polars)."
-            )
-        return codes
 
-    def _trained_codes(self, table: Table, column: int) -> np.ndarray:
-        """An unused level has no dummy, so it falls together with the first level."""
-        codes, levels = self._codes(table, column), self.levels[column]
-        if (is_unused := codes >= len(levels)).any():
-            unused = self._declared(column)[np.unique(codes[is_unused])]
-            warnings.warn(
-                f"Column {self.names[column]!r} has levels that no training row had: "
-                f"{listing(unused)}. They are treated as its first level, {listing(levels[:1])}.",
-                stacklevel=2,
-            )
-        return np.where(is_unused, 0, codes)
+def distinct(names: Iterable[str], mark: str = "'") -> list[str]:
+    """Mark the later of two equal names, as for the product `a:b` beside a column of that name."""
+    seen: dict[str, None] = {}
+    for name in names:
+        while name in seen:
+            name += mark
+        seen[name] = None
+    return list(seen)
+
+
+def _column(table: Table, column: int) -> pd.Series:
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, column]
+    return pd.Series(dense(table[:, [column]])[:, 0])
+
+
+def _filled(numbers: Matrix, values: np.ndarray) -> tuple[Matrix, Matrix]:
+    """The numbers with each column's value in place of NaN, and where that was."""
+    if not sparse.issparse(numbers):
+        is_gap = np.isnan(numbers)
+        return np.where(is_gap, values, numbers) if is_gap.any() else numbers, is_gap
+    filled, flags = numbers.copy(), numbers.copy()
+    flags.data = np.isnan(numbers.data).astype(np.float64)
+    filled.data = np.where(flags.data, np.repeat(values, np.diff(numbers.indptr)), numbers.data)
+    flags.eliminate_zeros()
+    return filled, flags
+
+
+def _means(numbers: Matrix, weights: np.ndarray) -> np.ndarray:
+    """Each column's mean without its gaps, or zero if it has nothing else."""
+    filled, is_gap = _filled(numbers, np.zeros(numbers.shape[1]))
+    present = weights.sum() - weights @ is_gap
+    return np.divide(weights @ filled, present, out=np.zeros(len(present)), where=present > 0)
 
 
 def _as_numbers(values: pd.Series) -> np.ndarray:
@@ -260,14 +467,15 @@ def missing_values_error(names: list[str], remedy: str = "") -> ValueError:
     """The error for gaps in the named columns that the estimator cannot take."""
     return ValueError(
         f"X contains NaN in {listing(names)}, and the estimator does not accept missing values. "
-        f"Impute them in a pipeline, or drop those rows.{remedy}"
+        f"{remedy or 'Impute them in a pipeline, or drop those rows.'}"
     )
 
 
 def _levels(name: str, values: pd.Series) -> pd.Index | None:
     """The levels that occur in a categorical column, or None if it holds numbers."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.remove_unused_categories().cat.categories.astype(object)
+        counts = values.value_counts(sort=False)
+        return distinct_levels(counts[counts > 0]).index
     kind = pd.api.types.infer_dtype(values)
     if values.dtype.kind in "mM" or kind.startswith(("date", "time", "period")):
         raise ValueError(
@@ -278,6 +486,6 @@ def _levels(name: str, values: pd.Series) -> pd.Index | None:
         raise ValueError(f"Complex data not supported: column {name!r}.")
     if kind != "string" and not any(isinstance(value, str) for value in values):
         return None
-    counts = values.value_counts()
+    counts = distinct_levels(values.value_counts())
     check_text_column(name, counts)
-    return pd.Index(sorted(counts.index, key=str), dtype=object)
+    return as_levels(sorted(counts.index, key=str))

@@ -7,6 +7,11 @@ import pandas as pd
 _NUMBER = re.compile(
     r"[(<>]?[-+\u2212]?\s*[$€£¥]?\s*[-+\u2212]?[.,]?\d[\d\s.,'\u2019_]*([eE][-+]?\d+)?\s*[%$€£¥]?[-)]?"
 )
+_BAND = re.compile(
+    r"[<>\u2264\u2265]=?\s*[$€£¥]?\s*-?[.,]?\d.*|[$€£¥]?\d[\d.,]*\s*(\+|[-\u2013]\s*[$€£¥]?\d.*)"
+)
+_MOST_COUNTS = 10
+"""So many whole numbers may stand beside bands, as in 0, 1, 2 and 3+."""
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}"
@@ -32,7 +37,7 @@ def check_text_column(name: str, counts: pd.Series) -> None:
             f"Column {name!r} holds dates, such as {filled[0][0]!r}. Derive numbers or categories "
             f"from it, such as the year or the weekday, or drop it. {_AS_CATEGORY}"
         )
-    if mostly(_NUMBER):
+    if mostly(_NUMBER) and not _are_bands([text for text, _ in filled]):
         odd = [text for text, _ in texts if not re.fullmatch(r"-?\d*\.?\d+", text)]
         raise ValueError(
             f"Column {name!r} holds numbers as text, such as {(odd or texts[0])[0]!r}. Convert it "
@@ -44,3 +49,11 @@ def check_text_column(name: str, counts: pd.Series) -> None:
             f"Column {name!r} has {len(counts)} distinct values in {counts.sum()} rows, like an "
             f"identifier or free text. Drop it, or make it the index. {_AS_CATEGORY}"
         )
+
+
+def _are_bands(texts: list[str]) -> bool:
+    """Measurements with a limit of detection, such as <0.5 beside 0.7 and 1.3, are not."""
+    bands = [text for text in texts if _BAND.fullmatch(text)]
+    others = [text for text in texts if _NUMBER.fullmatch(text) and not _BAND.fullmatch(text)]
+    are_counts = all(re.fullmatch(r"-?\d+-?", text) for text in others)
+    return bool(bands) and are_counts and len(others) <= _MOST_COUNTS

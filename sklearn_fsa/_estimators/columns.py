@@ -1,16 +1,22 @@
 """The part of a selector that passes the chosen columns on."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.table import Table, has_names, read_table, take_columns
+from .._data.table import Table, distinct, has_names, read_table, take_columns
 from .._terms.term_set import TermSet
+
+_IN_WORDS = str.maketrans({":": "_x_", "<": "lt", "]": "", "}": ""})
+_REFUSED = re.compile(r'[\s\[{,"]+')
+"""With those of `_IN_WORDS`, the characters that LightGBM or XGBoost refuses or replaces."""
 
 
 class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
@@ -19,6 +25,8 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     Unlike scikit-learn's own mixin, it keeps a frame a frame, with its dtypes and its NaN.
     """
 
+    missing: str
+    plain_names: bool
     support_: np.ndarray
     term_set_: TermSet
 
@@ -33,10 +41,38 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         Returns
         -------
         frame, array or sparse matrix
-            Of the same kind as X. With ``interactions=True`` or a `scope`, it holds numbers: each
-            term once, products included.
+            Of the same kind as X. With a `scope`, or a product or transformation in the best
+            model, it holds numbers: each term once.
         """
-        return self._transform(X)
+        chosen = self._transform(X)
+        if not (self.plain_names and hasattr(chosen, "columns")):
+            return chosen
+        names = self.get_feature_names_out().tolist()
+        if isinstance(chosen, pd.DataFrame):
+            return chosen.set_axis(names, axis="columns")
+        return chosen.rename(dict(zip(chosen.columns, names, strict=True)))
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Name the columns that `transform` returns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input's columns, if they are not those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        names = self._names_out(super().get_feature_names_out(input_features).tolist())
+        if self.plain_names:
+            plain = (_REFUSED.sub("_", name.translate(_IN_WORDS)) for name in names)
+            names = distinct(plain, mark="_")
+        return np.array(names, dtype=object)
+
+    def _names_out(self, chosen: list[str]) -> list[str]:
+        """The output's names, given those of the chosen columns of X."""
+        return chosen
 
     def _transform(self, X: Table) -> Table:
         return self._take_support(X, self._read_new(X))

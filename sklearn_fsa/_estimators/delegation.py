@@ -48,26 +48,20 @@ class PredictingSelector(ColumnSelector):
 
     def _transform(self, X: Table) -> Table:
         table = self._read_new(X)
-        if not self.term_set_.expands:
+        if not self._expands:
             return self._take_support(X, table)
-        return framed_like(X, self.model_.encoder.matrix(table), self.model_.encoder.names())
+        encoder = self.model_.encoder
+        encoder.coding.warn_of_untrained(table, encoder.sources)
+        return framed_like(X, encoder.matrix(table), encoder.names())
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the columns that `transform` returns.
+    def _names_out(self, chosen: list[str]) -> list[str]:
+        return self.model_.encoder.names(chosen) if self._expands else chosen
 
-        Parameters
-        ----------
-        input_features : array-like of str, default=None
-            The names of the input's columns, if they are not those seen in `fit`.
-
-        Returns
-        -------
-        ndarray of str
-        """
-        names = super().get_feature_names_out(input_features)
-        if not self.term_set_.expands:
-            return names
-        return np.array(self.model_.encoder.names(names), dtype=object)
+    @property
+    def _expands(self) -> bool:
+        """Whether the next step needs computed columns, to see the model that was scored."""
+        encoder = self.model_.encoder
+        return self.term_set_.expands or encoder.has_products or bool(encoder.transforms)
 
     @available_if(_model_has("predict"))
     def predict(self, X: Table, offset: ArrayLike | None = None) -> np.ndarray:
@@ -136,6 +130,8 @@ class PredictingSelector(ColumnSelector):
         if offset is not None and not self.model_.has_offset:
             raise ValueError(f"The selector was fitted without an offset, so {method} takes none.")
         keywords |= {} if offset is None else {"offset": offset}
+        if not self.model_.takes_table:
+            self.term_set_.coding.warn_of_untrained(table, self.model_.encoder.sources)
         columns = self.model_.columns(table)
         try:
             return call_model(self.model_.predictor, method, columns, *arguments, **keywords)
@@ -162,7 +158,9 @@ class PredictingSelector(ColumnSelector):
         tags.input_tags.positive_only = inner.input_tags.positive_only
         # Only some selectors have these parameters.
         given = {name for name in _SHAPING if getattr(self, name, None) not in (None, False)}
-        tags.input_tags.allow_nan = inner.input_tags.allow_nan or "min_nonmissing" in given
+        tags.input_tags.allow_nan = (
+            inner.input_tags.allow_nan or "min_nonmissing" in given or self.missing == "indicator"
+        )
         expands = bool(given - {"min_nonmissing"})
         tags.transformer_tags.preserves_dtype = ["float64"] if expands else ["float64", "float32"]
         return tags

@@ -3,7 +3,12 @@
 import math
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import combinations
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -11,8 +16,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
 from .._objectives.criteria import InformationCriterion
+from .._problem.dataset import Dataset
+from .._problem.folds import N_FOLDS
+from .._problem.request import Request
 from .._runtime import limits
 from .._runtime.monitor import Monitor
+from .._runtime.quiet import quietly
+from .._search.exact.checkpoint import OtherSearchError
+from .._search.exact.fingerprint import Fingerprint
 from .._search.exact.search import exact_search, spell
 from .._search.result import SearchResult
 from .base import SubsetSelector
@@ -50,6 +61,37 @@ class ExactSelector(SubsetSelector):
         if self.max_time != "auto":
             return super()._monitor()
         return Monitor(AUTO_SECONDS if self._is_guarded else None, self.verbose, self._advice)
+
+    @contextmanager
+    def _start(self, request: Request, data: Dataset, monitor: Monitor) -> Iterator[Search]:
+        try:
+            with super()._start(request, data, monitor) as search:
+                yield search
+        except OtherSearchError as error:
+            if not (arguments := self._arguments_that_resume(error.digest, request, data)):
+                raise
+            raise ValueError(
+                f"The checkpoint {os.fspath(self.checkpoint or '')!r} was scored under other "
+                f"defaults. It was left as it is. To resume it, pass {arguments}. To search under "
+                "today's defaults, choose another path."
+            ) from None
+
+    def _arguments_that_resume(self, digest: str, request: Request, data: Dataset) -> str:
+        """The fewest settings that, in place of defaults, give a search this fingerprint."""
+        n_rows = len(data.rows.y)
+        settings: list[tuple[str, Any]] = [("scoring", "aic")] * (request.scoring is None)
+        settings += [("weight_type", "frequency")] * (request.weight_type == "auto")
+        settings += [("cv", min(N_FOLDS, n_rows))] * (request.cv is None)
+        for some in (each for size in (1, 2) for each in combinations(settings, size)):
+            other = replace(request, **dict(some))
+            with quietly(), suppress(ValueError):  # Such as folds for a criterion.
+                problem = next(iter(self._problems(other, data).values()))
+                found = Fingerprint.of(
+                    problem, other.space(problem), self.n_best, per_size=self.per_size
+                )
+                if found.digest == digest:
+                    return ", ".join(f"{name}={value!r}" for name, value in some)
+        return ""
 
     def _search(self, search: Search) -> SearchResult:
         space = search.space

@@ -49,6 +49,12 @@ class ExhaustiveSelector(ExactSelector):
         Units that the interaction must contain. A fixed unit takes part only if it is named here.
     min_nonmissing : int or None, default=None
         Fit each model on its own complete rows, and skip a model with fewer than this many.
+    missing : {"error", "indicator"}, default="error"
+        "indicator" makes a gap a level of its factor. In a numeric column it is filled with the
+        mean, and flagged in a second column of the same unit. With "error", NaN is refused unless
+        the estimator takes it.
+    plain_names : bool, default=False
+        Spell the names of the columns of `transform` so that LightGBM and XGBoost accept them.
     max_time : float, "auto" or None, default="auto"
         Seconds after which the best so far is kept. With "auto" and no `checkpoint`, an enumeration
         that would pass ten minutes is refused, and a pruned search stops then. None is unlimited.
@@ -124,6 +130,8 @@ class ExhaustiveSelector(ExactSelector):
         quadratic: bool = False,
         interaction_with: Any = None,
         min_nonmissing: int | None = None,
+        missing: str = "error",
+        plain_names: bool = False,
         max_time: float | str | None = "auto",
         checkpoint: Any = None,
         n_jobs: int | None = None,
@@ -143,6 +151,8 @@ class ExhaustiveSelector(ExactSelector):
         self.quadratic = quadratic
         self.interaction_with = interaction_with
         self.min_nonmissing = min_nonmissing
+        self.missing = missing
+        self.plain_names = plain_names
         self.max_time = max_time
         self.checkpoint = checkpoint
         self.n_jobs = n_jobs

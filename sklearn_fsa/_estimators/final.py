@@ -56,6 +56,8 @@ def fit_final(data: Dataset, subset: Subset, *, by_engine: bool) -> FittedModel:
     if data.takes_formula:
         # The engine's method, so that the fit is the one that was scored even with several optima.
         scored = clone(estimator).set_params(formula=data.terms.formula(subset), method="cg")
+        if data.terms.coding.schema.fills_gaps:
+            scored.set_params(missing="indicator")
         fitted = (
             EstimatorFitter(scored, data.rows).fit(data.table).set_params(method=estimator.method)
         )

@@ -48,6 +48,12 @@ class GroupSubsetSelector(ExactSelector):
         A bound for every column that is not fixed, or ``{name: bound}`` for columns, groups and
         keys of `coef`. A subset whose fitted coefficients break one is discarded, not refitted
         under the constraint.
+    missing : {"error", "indicator"}, default="error"
+        "indicator" makes a gap a level of its factor. In a numeric column it is filled with the
+        mean, and flagged in a second column of the same unit. With "error", NaN is refused unless
+        the estimator takes it.
+    plain_names : bool, default=False
+        Spell the names of the columns of `transform` so that LightGBM and XGBoost accept them.
     max_time : float, "auto" or None, default="auto"
         Seconds after which the best so far is kept. With "auto" and no `checkpoint`, an enumeration
         that would pass ten minutes is refused, and a pruned search stops then. None is unlimited.
@@ -122,6 +128,8 @@ class GroupSubsetSelector(ExactSelector):
         per_size: bool = True,
         lower_bounds: Any = None,
         upper_bounds: Any = None,
+        missing: str = "error",
+        plain_names: bool = False,
         max_time: float | str | None = "auto",
         checkpoint: Any = None,
         n_jobs: int | None = None,
@@ -138,6 +146,8 @@ class GroupSubsetSelector(ExactSelector):
         self.per_size = per_size
         self.lower_bounds = lower_bounds
         self.upper_bounds = upper_bounds
+        self.missing = missing
+        self.plain_names = plain_names
         self.max_time = max_time
         self.checkpoint = checkpoint
         self.n_jobs = n_jobs

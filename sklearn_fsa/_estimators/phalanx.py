@@ -74,6 +74,12 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         The class to rank first. None is the rarer one.
     max_time : float or None, default=None
         Seconds after which merging ends, and the groups that beat chance so far are the phalanxes.
+    missing : {"error", "indicator"}, default="error"
+        "indicator" makes a gap a level of its factor. In a numeric column it is filled with the
+        mean, and flagged in a second column of the same unit. With "error", NaN is refused unless
+        the estimator takes it.
+    plain_names : bool, default=False
+        Spell the names of the columns of `transform` so that LightGBM and XGBoost accept them.
     random_state : int, RandomState or None, default=None
         Seeds the random rankings, and an estimator that has no seed of its own.
     n_jobs : int or None, default=None
@@ -148,6 +154,8 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         merge_threshold: float = 1.0,
         pos_label: Any = None,
         max_time: float | None = None,
+        missing: str = "error",
+        plain_names: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -161,6 +169,8 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         self.merge_threshold = merge_threshold
         self.pos_label = pos_label
         self.max_time = max_time
+        self.missing = missing
+        self.plain_names = plain_names
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -316,12 +326,14 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
 
     def _each_proba(self, X: Table) -> list[np.ndarray]:
         table = self._read_new(X)
+        self.term_set_.coding.warn_of_untrained(table, np.flatnonzero(self.support_).tolist())
         return [model.predictor.predict_proba(model.columns(table)) for model in self.models_]
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self._base_model).input_tags
         tags.classifier_tags.multi_class = False
-        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        tags.input_tags.sparse = inner.sparse
+        tags.input_tags.allow_nan = inner.allow_nan or self.missing == "indicator"
         tags.input_tags.positive_only = inner.positive_only
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

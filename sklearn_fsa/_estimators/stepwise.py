@@ -72,6 +72,12 @@ class StepwiseGAICSelector(SubsetSelector):
     tol : float or "1se", default=0
         The least gain in the score for which a term is added or kept. "1se" is one standard error
         of the differences between two models' folds.
+    missing : {"error", "indicator"}, default="error"
+        "indicator" makes a gap a level of its factor. In a numeric column it is filled with the
+        mean, and flagged in a second column of the same unit. With "error", NaN is refused unless
+        the estimator takes it.
+    plain_names : bool, default=False
+        Spell the names of the columns of `transform` so that LightGBM and XGBoost accept them.
     max_time : float or None, default=None
         Seconds after which the best so far is kept.
     n_jobs : int or None, default=None
@@ -147,6 +153,8 @@ class StepwiseGAICSelector(SubsetSelector):
         fixed_features: Any = None,
         initial_features: Any = None,
         tol: float | str = 0,
+        missing: str = "error",
+        plain_names: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -163,6 +171,8 @@ class StepwiseGAICSelector(SubsetSelector):
         self.fixed_features = fixed_features
         self.initial_features = initial_features
         self.tol = tol
+        self.missing = missing
+        self.plain_names = plain_names
         self.max_time = max_time
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -48,6 +48,7 @@ class Traits(NamedTuple):
     has_quasi_likelihood: bool = False
     has_fixed_scale: bool = False
     takes_groups: bool = False
+    has_relative_weights: bool = False
     parameters: tuple[str, ...] = ("mu",)
     """The parameters of the distribution that have a predictor."""
 

@@ -70,6 +70,11 @@ class ModelSpec:
         return self.traits is not None and self.traits.is_maximum_likelihood
 
     @property
+    def has_relative_weights(self) -> bool:
+        """Whether its weights are precisions by definition, and never counts."""
+        return self.traits is not None and self.traits.has_relative_weights
+
+    @property
     def depends_on_span(self) -> bool:
         """Whether columns with the same span give the same fit. Under a penalty they do not."""
         return not self.linear.ridge if self.linear is not None else self.traits is not None

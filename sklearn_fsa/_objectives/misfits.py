@@ -4,6 +4,8 @@ from enum import Enum
 
 import numpy as np
 
+from .._data.rows import Rows
+
 
 class Misfit(Enum):
     """A measure of a fit to all the rows, which is lower for closer fits."""
@@ -34,8 +36,12 @@ _LEAST_LEFT = 1e-9
 """A row whose leverage is closer than this to 1 is fitted by itself, and cannot be predicted."""
 
 
-def press(residuals: np.ndarray, leverages: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The sum of squared errors when each observation in turn is left out of a linear fit."""
+def press(residuals: np.ndarray, leverages: np.ndarray, rows: Rows) -> np.ndarray:
+    """The sum of squared errors when each observation in turn is left out of a linear fit.
+
+    The `leverages` are for one unit of weight. With relative weights, an observation is a row.
+    """
+    leverages = leverages * rows.weights if rows.is_relative else leverages
     is_predictable = (leverages < 1 - _LEAST_LEFT).all(axis=-1)
     errors = residuals / np.maximum(1 - leverages, _LEAST_LEFT)
-    return np.where(is_predictable, errors**2 @ weights, np.inf)
+    return np.where(is_predictable, errors**2 @ rows.weights, np.inf)

@@ -64,6 +64,10 @@ class Dataset:
         table = take_rows(self.table, kept)
         return replace(self, table=table, rows=self.rows[kept], is_kept=of_given)
 
+    def with_relative_weights(self) -> Self:
+        """The same, where only the ratios of the weights matter."""
+        return replace(self, rows=self.rows.with_relative_weights())
+
     def complete_for(self, encoder: Encoder) -> Self:
         """Where models have their own rows: those that have all of this model's columns."""
         if self.min_rows is None:

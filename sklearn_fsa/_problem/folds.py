@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.model_selection import (
     BaseCrossValidator,
     GroupKFold,
@@ -20,7 +21,11 @@ from .._objectives.cross_validation import Fold, restrict_folds
 from .._runtime import limits
 from .dataset import Dataset
 
-_N_FOLDS = 5
+N_FOLDS = 5
+_MOST_REVERSALS = 0.1
+"""In sorted rows, at most this share of y's steps go the other way, as between sorted blocks."""
+_LEAST_CORRELATION = 0.99
+"""Rows also count as sorted if y's ranks follow their order this closely. A trend seldom does."""
 
 
 def make_folds(cv: Any, data: Dataset) -> list[Fold]:
@@ -33,10 +38,13 @@ def make_folds(cv: Any, data: Dataset) -> list[Fold]:
                 "or 'train'."
             )
         return [(np.arange(len(rows.y)),) * 2]
-    if cv is None or isinstance(cv, Integral):
+    is_default = cv is None
+    if is_default or isinstance(cv, Integral):
         if data.model.is_survival:
             return _folds_with_events(None if cv is None else int(cv), data)
         cv = _default_splitter(cv, data)
+        if is_default and (spanning := _spanning_folds(data, cv.n_splits)):
+            return spanning
     if hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
         folds = _split(cv, data)
     else:  # These number the rows as they were given.
@@ -80,10 +88,29 @@ def _folds_with_events(n_folds: int | None, data: Dataset) -> list[Fold]:
             "folds, or a criterion."
         )
     splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
-    n_folds = min(_N_FOLDS, int(n_spread)) if n_folds is None else n_folds
+    n_folds = min(N_FOLDS, int(n_spread)) if n_folds is None else n_folds
     if np.count_nonzero(events == 0) < n_folds:
         events = np.ones(len(events))
     return list(splitter(n_folds, shuffle=True, random_state=0).split(events, events, groups))
+
+
+def _spanning_folds(data: Dataset, n_folds: int) -> list[Fold]:
+    """If the rows are sorted by y, deal them out in turn. A run of them would have no spread."""
+    if not data.model.is_regressor or data.rows.groups is not None:
+        return []
+    target = next(filter(_is_sorted, data.rows.y.reshape(len(data.rows.y), -1).T), None)
+    if target is None:
+        return []
+    return list(PredefinedSplit((rankdata(target, "ordinal") - 1) % n_folds).split())
+
+
+def _is_sorted(y: np.ndarray) -> bool:
+    n_up, n_down = np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])
+    if not n_up + n_down:
+        return False
+    if min(n_up, n_down) <= _MOST_REVERSALS * (n_up + n_down):
+        return True
+    return bool(abs(np.corrcoef(rankdata(y), np.arange(len(y)))[0, 1]) >= _LEAST_CORRELATION)
 
 
 def _default_splitter(n_folds: int | Integral | None, data: Dataset) -> BaseCrossValidator:
@@ -100,7 +127,7 @@ def _default_splitter(n_folds: int | Integral | None, data: Dataset) -> BaseCros
                 )
         if rows.groups is not None:
             most = min(most, max(len(np.unique(rows.groups)), 2))
-        n_folds = min(_N_FOLDS, int(most))
+        n_folds = min(N_FOLDS, int(most))
     if rows.groups is None:
         return check_cv(n_folds, rows.y, classifier=is_stratified)
     return (StratifiedGroupKFold if is_stratified else GroupKFold)(n_folds)

@@ -16,10 +16,10 @@ from .dataset import Dataset
 _MOST_ROWS, _MOST_COLUMNS = 100, 20
 
 
-def choose_coding(data: Dataset, nan_remedy: str) -> Coding:
+def choose_coding(data: Dataset, schema: Schema, nan_remedy: str) -> Coding:
     """The rawest form that the estimator takes. Named columns that no term reads are left alone."""
     table, model, inputs = data.table, data.model, data.terms.inputs
-    schema, parts = Schema.infer(table, inputs), parts_of(model.estimator)
+    parts = parts_of(model.estimator)
     missing = schema.missing(table, inputs if has_names(table) or schema.levels else None)
     is_native = all(type(part).__module__.startswith("sklearn") for part in parts)
     is_composite = len(parts) > 1

@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 
 from .._data.rows import COUNTS_ADVICE, Rows
 from .._data.subsets import Space
-from .._data.table import Table, column_names, listing
+from .._data.table import NAN_REMEDY, Schema, Table, column_names, listing
 from .._models.fitting import check_estimator_parameters, seeded
 from .._models.likelihood_model import LikelihoodModel
 from .._models.linear import steps_of, with_row_params
@@ -27,6 +27,8 @@ from .probe import choose_coding
 from .problem import Problem
 from .scoring import ScoringReader
 from .sizes import Sizes
+
+_CHOICES = {"missing": ("error", "indicator"), "weight_type": ("auto", "frequency", "relative")}
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,12 @@ class Request:
     quadratic: bool = False
     interaction_with: object = None
     min_nonmissing: int | None = None
+    missing: str = "error"
+    weight_type: str = "auto"
+    plain_names: bool = False
     random_state: object = None
-    nan_remedy: str = ""
-    """What else this selector offers for missing values, as a sentence of the error."""
+    nan_remedy: str = NAN_REMEDY
+    """What this selector offers for missing values, as the error says it."""
 
     @classmethod
     def of(cls, selector: BaseEstimator, **changes: Any) -> Self:
@@ -55,7 +60,7 @@ class Request:
         given = {name: value for name, value in vars(selector).items() if name in names}
         if "min_nonmissing" in given:
             remedy = " Or set min_nonmissing, which fits each model to its own complete rows."
-            given["nan_remedy"] = remedy
+            given["nan_remedy"] = NAN_REMEDY + remedy
         request = cls(**given | changes)
         request.check()
         return request
@@ -63,8 +68,16 @@ class Request:
     def check(self) -> None:
         """Raise if a parameter is wrong whatever the data."""
         check_estimator_parameters(self.estimator)
-        for name in ("interactions", "quadratic"):
+        for name in ("interactions", "quadratic", "plain_names"):
             check_scalar(getattr(self, name), name, (bool, np.bool_))
+        for name, choices in _CHOICES.items():
+            if not (isinstance(value := getattr(self, name), str) and value in choices):
+                raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}.")
+        if self.min_nonmissing is not None and self.missing != "error":
+            raise ValueError(
+                "missing='indicator' fits each model to every row, and min_nonmissing to its "
+                "complete rows. Use one of the two."
+            )
         if self.min_nonmissing is not None:
             check_scalar(self.min_nonmissing, "min_nonmissing", Integral, min_val=1)
         if self.interactions and self.scope is not None:
@@ -85,8 +98,26 @@ class Request:
         data = data.keep((rows.weights > 0) & (self.min_nonmissing is None or rows.has_target()))
         data = replace(data, rows=data.rows.with_plain_labels(), given_params=frozenset(own))
         _check_target(model, data.rows)
-        terms = terms.coded(choose_coding(data, self.nan_remedy), data.table, data.rows.weights)
+        terms = terms.coded(
+            choose_coding(data, self._schema(data), self.nan_remedy), data.table, data.rows.weights
+        )
         return replace(data, terms=terms).complete_for(terms.encoder(()))
+
+    def _schema(self, data: Dataset) -> Schema:
+        given = data.table, data.terms.inputs, data.rows.weights
+        schema = Schema.infer(*given, fills_gaps=self.missing == "indicator")
+        schema.warn_of_look_alikes()
+        return schema
+
+    def counted(self, data: Dataset) -> Dataset:
+        """The data with weights that sum to the number of observations, as a criterion needs."""
+        if self.weight_type == "auto" and (data.rows.weights % 1).any():
+            return data.with_relative_weights()
+        return self._weighted(data)
+
+    def _weighted(self, data: Dataset) -> Dataset:
+        is_relative = self.weight_type == "relative" or data.model.has_relative_weights
+        return data.with_relative_weights() if is_relative else data
 
     def terms(self, variables: Variables, model: ModelSpec) -> TermSet:
         """The terms on offer, and the fixed ones."""
@@ -123,8 +154,14 @@ class Request:
 
     def problems(self, data: Dataset) -> dict[str, Problem]:
         """A problem for each scoring, by its column in the results. The first decides."""
-        reader = ScoringReader(data, self.cv, self._sizes(data.terms).is_free)
-        return {label: Problem.of(data, each) for label, each in self.objectives(reader).items()}
+        counted, weighted = data, data
+        reader = ScoringReader(counted, self.cv, self._sizes(data.terms).is_free)
+        return {
+            label: Problem.of(counted, each)
+            if isinstance(each, Criterion)
+            else Problem.of(weighted, each)
+            for label, each in self.objectives(reader).items()
+        }
 
     def objectives(self, reader: ScoringReader) -> dict[str, Objective]:
         """What `scoring` and `cv` come to."""

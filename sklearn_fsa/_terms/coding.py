@@ -1,6 +1,7 @@
 """How each source becomes columns, as learnt from the training rows."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -10,8 +11,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from .._data.table import Schema, Table, has_names, take_columns
+from .._data.table import Schema, Table, has_names, listing, take_columns
 from .._numerics import dense
+from .gaps import GapCoder
 from .term import Expression, ReferenceLevel, Smooth, Source, Transform, Variable
 from .transforms import Coder, ColumnCoder, ExpressionCoder, ReferenceCoder, SmoothCoder
 
@@ -37,23 +39,60 @@ class Coding:
 
     def learn(self, sources: Iterable[Source], table: Table, weights: np.ndarray) -> Self:
         """A coding that has learnt these sources from these rows. Known levels are kept."""
-        learnt = replace(self, coders={})
+        learnt = replace(self, schema=self.schema.trained_on(table, weights), coders={})
+        complete = learnt.schema.without_gaps()
         for source in sources:
             if isinstance(source, Expression | Smooth):
-                learnt.coders[source] = self._new_coder(source)
-                learnt.coders[source](table, weights)
+                coder = self._new_coder(source, complete)
+                if self.schema.fills_gaps:
+                    coder = GapCoder(learnt.schema, source, coder)
+                learnt.coders[source] = coder
+                coder(table, weights)
         return learnt
 
-    def _new_coder(self, source: int | Expression | Smooth) -> Coder:
+    def _new_coder(self, source: int | Expression | Smooth, schema: Schema) -> Coder:
         if isinstance(source, int):
-            return ColumnCoder(self.schema, source)
+            return ColumnCoder(schema, source)
         if isinstance(source, Smooth):
-            names = [self.schema.names[m] if isinstance(m, int) else m.name for m in source.margins]
-            coders = map(self._new_coder, source.margins)
-            return SmoothCoder(source, list(zip(names, coders, strict=True)))
-        return ExpressionCoder(
-            self.schema, source, getattr(self.coders.get(source), "levels", None)
-        )
+            names = [schema.names[m] if isinstance(m, int) else m.name for m in source.margins]
+            coders = (self._new_coder(margin, schema) for margin in source.margins)
+            return SmoothCoder(schema, source, list(zip(names, coders, strict=True)))
+        known = self.coders.get(source)
+        known = known.complete if isinstance(known, GapCoder) else known
+        return ExpressionCoder(schema, source, getattr(known, "levels", None))
+
+    def trained_on(self, table: Table, weights: np.ndarray) -> Self:
+        """The same columns, for a model that is fitted to the rows of positive weight.
+
+        Those rows are coded as before. A level that they lack is coded as their mean.
+        """
+        coders = {source: each.trained_on(table, weights) for source, each in self.coders.items()}
+        return replace(self, schema=self.schema.trained_on(table, weights), coders=coders)
+
+    def codes(self, table: Table) -> list[np.ndarray]:
+        """The rows' levels, for each source whose columns depend on which levels training had."""
+        columns = self.schema.discrete
+        if self.form is not Form.CODED:  # The estimator gets the levels themselves.
+            columns = [column for column in columns if column not in self.schema.levels]
+        derived = (coder.codes(table) for coder in self.coders.values())
+        own = [self.schema.codes(table, column) for column in columns]
+        return own + [each for each in derived if each is not None]
+
+    def warn_of_untrained(self, table: Table, sources: Iterable[Source]) -> None:
+        """Name the levels of these sources that no training row had, in one warning."""
+        sources = dict.fromkeys(s.factor if isinstance(s, ReferenceLevel) else s for s in sources)
+        columns = [each for each in sources if isinstance(each, int)]
+        if self.form is Form.RAW:  # The estimator has its own rule for a new level.
+            columns = [column for column in columns if column not in self.schema.levels]
+        found = self.schema.untrained(table, columns)
+        for source in sources:
+            found |= {} if isinstance(source, int) else self.coder(source).untrained(table)
+        if found:
+            listed = "; ".join(f"{listing(levels)} in {name!r}" for name, levels in found.items())
+            fate = "Each is predicted with the mean of its column's effects over the training rows."
+            if self.form is not Form.CODED:
+                fate = "The estimator gets a new level as a gap, unless the dtype declared it."
+            warnings.warn(f"X has levels that no training row had: {listed}. {fate}", stacklevel=4)
 
     def coder(self, source: Source) -> Coder:
         """What computes and labels this source's columns."""
@@ -73,9 +112,7 @@ class Coding:
     @cached_property
     def widths(self) -> np.ndarray:
         """How many columns each of the table's becomes."""
-        if self.form is Form.CODED:
-            return self.schema.widths()
-        return np.ones(len(self.schema.names), dtype=np.intp)
+        return self.schema.widths(dummies=self.form is Form.CODED)
 
     def matrix(
         self, table: Table, columns: Sequence[int], transforms: Sequence[Transform] = ()
@@ -88,7 +125,8 @@ class Coding:
             if isinstance(table, pd.DataFrame) and not has_names(table):
                 # A ColumnTransformer would take labels that are numbers for positions in the slice.
                 table = table.set_axis(self.schema.names, axis="columns")
-            return take_columns(table, columns)
+            part = take_columns(table, columns)
+            return self.schema.tidied(part, columns) if isinstance(part, pd.DataFrame) else part
         matrix = self.schema.matrix(table, chosen)
         if not transforms:
             return matrix
@@ -106,6 +144,4 @@ class Coding:
             others = {schema.names[column]: name for column, name in renamed.items()}
             derived = [re.sub(r"\bx\d+\b", lambda x: others.get(x[0], x[0]), n) for n in derived]
             schema = replace(schema, names=[others.get(name, name) for name in schema.names])
-        if self.form is Form.CODED:
-            return schema.coded_names(columns) + derived
-        return [schema.names[column] for column in columns]
+        return schema.coded_names(columns, dummies=self.form is Form.CODED) + derived

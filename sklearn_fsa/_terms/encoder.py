@@ -1,7 +1,7 @@
 """From a table to the columns of some terms, for an estimator or the next step of a pipeline."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain, combinations
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data.table import Table
+from .._data.table import Table, distinct
 from .._numerics import Matrix, dense
 from .._runtime import limits
 from .coding import Coding, Form
@@ -48,9 +48,14 @@ class Encoder:
         return cls(coding, columns, transforms, terms, keeps_base=False)
 
     @property
+    def sources(self) -> list[Source]:
+        """Those of the base."""
+        return [*self.columns, *self.transforms]
+
+    @property
     def inputs(self) -> list[int]:
         """The columns of X that it reads."""
-        return inputs_of([*self.columns, *self.transforms])
+        return inputs_of(self.sources)
 
     @cached_property
     def blocks(self) -> list[list[tuple[int, ...]]]:
@@ -60,8 +65,7 @@ class Encoder:
         widths = self.coding.widths[self.columns].tolist()
         widths += [len(self.coding.coder(each).labels) for each in self.transforms]
         ends = np.cumsum(widths).tolist()
-        sources: list[Source] = [*self.columns, *self.transforms]
-        places = dict(zip(sources, map(range, [0, *ends], ends), strict=True))
+        places = dict(zip(self.sources, map(range, [0, *ends], ends), strict=True))
         variables: dict[Variable, list[int]] = {
             variable: [column for source in variable for column in places[source]]
             for variable in set(chain.from_iterable(self.terms))
@@ -80,18 +84,23 @@ class Encoder:
         renamed = None if input_names is None else dict(zip(self.inputs, input_names, strict=True))
         base = self.coding.labels(self.columns, self.transforms, renamed)
         computed = [":".join(base[column] for column in each) for each in self._monomials]
-        return _distinct(base + computed if self.keeps_base else computed)
+        return distinct(base + computed if self.keeps_base else computed)
 
-    def matrix(self, table: Table, *, centred: bool = False) -> Table:
+    def matrix(
+        self, table: Table, *, centred: bool = False, origins: dict[int, float] | None = None
+    ) -> Table:
         """The terms' columns.
 
         With `centred`, products are of centred columns wherever that spans the same model with an
-        intercept. It keeps the digits that columns far from zero would lose.
+        intercept. It keeps the digits that columns far from zero would lose. The `origins` may be
+        those of another table.
         """
         base = self.coding.matrix(table, self.columns, self.transforms)
         if self.keeps_base and not self.terms:
             return base
-        computed = _multiply(base, self._monomials, self._origins(base) if centred else {})
+        if origins is None:
+            origins = self._origins(base) if centred else {}
+        computed = _multiply(base, self._monomials, origins)
         if not self.keeps_base:
             return computed
         parts = [base, computed]
@@ -104,6 +113,12 @@ class Encoder:
             return pd.DataFrame(matrix, columns=self.names(), copy=False)
         return matrix
 
+    def origins(self, table: Table) -> dict[int, float]:
+        """What a `centred` matrix of these rows takes from the multiplied columns of the base."""
+        if not self.has_products:
+            return {}
+        return self._origins(self.coding.matrix(table, self.columns, self.transforms))
+
     @property
     def has_products(self) -> bool:
         """Whether any term multiplies variables."""
@@ -114,9 +129,8 @@ class Encoder:
 
         The last axis of `coef` is the intercept, and then the matrix's columns.
         """
-        base = self.coding.matrix(table, self.columns, self.transforms)
-        origins, plain = self._origins(base), coef.copy()
-        listed = [(), *zip(range(base.shape[1] * self.keeps_base)), *self._monomials]
+        origins, plain = self.origins(table), coef.copy()
+        listed = [(), *zip(range(coef.shape[-1] - 1 - len(self._monomials))), *self._monomials]
         places = {each: place for place, each in enumerate(listed)}
         for place, factors in enumerate(listed):
             for n_kept in range(len(factors) if origins and len(factors) > 1 else 0):
@@ -156,13 +170,3 @@ def _multiply(
         factors = shifted if len(columns) > 1 else values
         row[:] = reduce(np.multiply, [factors[column] for column in columns])
     return result.T
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    """Prime the later of two equal names, as for the product `a:b` beside a column of that name."""
-    seen: dict[str, None] = {}
-    for name in names:
-        while name in seen:
-            name += "'"
-        seen[name] = None
-    return list(seen)

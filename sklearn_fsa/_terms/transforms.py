@@ -1,13 +1,15 @@
 """The columns of transformations and smooths. Each learns what it needs from the training rows."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from .._data.table import Schema, Table, listing, take_columns
+from .._data.levels import GAP, is_untrained, level_codes, level_shares, write_dummies
+from .._data.table import Schema, Table, take_columns
 from .._numerics import dense
 from .._runtime import limits
 from .smooths import GroupBasis, learn_basis
@@ -28,6 +30,18 @@ class Coder(ABC):
     def __call__(self, table: Table, weights: np.ndarray | None = None) -> np.ndarray:
         """The columns for these rows, with NaN where an input is missing."""
 
+    def codes(self, table: Table) -> np.ndarray | None:
+        """Each row's level, if it has levels of its own."""
+        return None
+
+    def trained_on(self, table: Table, weights: np.ndarray) -> Self:
+        """The same columns, with the levels' shares of the rows of positive weight."""
+        return self
+
+    def untrained(self, table: Table) -> dict[str, list[Any]]:
+        """Under its name, the table's levels that no training row had."""
+        return {}
+
 
 class ColumnCoder(Coder):
     """A column of X: one number, or a factor's dummies."""
@@ -40,6 +54,9 @@ class ColumnCoder(Coder):
 
     def __call__(self, table: Table, weights: np.ndarray | None = None) -> np.ndarray:
         return dense(self._schema.matrix(table, [self._column]))
+
+    def untrained(self, table: Table) -> dict[str, list[Any]]:
+        return self._schema.untrained(table, [self._column])
 
 
 class ReferenceCoder(Coder):
@@ -61,22 +78,44 @@ class ExpressionCoder(Coder):
         self._state: dict[str, Any] = {}
 
     def __call__(self, table: Table, weights: np.ndarray | None = None) -> np.ndarray:
-        inputs = {c: dense(self._schema.matrix(table, [c])) for c in self._expression.inputs}
-        is_missing = np.any([np.isnan(block[:, 0]) for block in inputs.values()], axis=0)
-        values = self._evaluate({alias(c): self._values(c, block) for c, block in inputs.items()})
-        if values.shape[:1] != is_missing.shape:
-            raise ValueError(f"The term {self._expression.name} must give a value for each row.")
-        known = values[~is_missing]
-        coded = self._numbers(known) if values.dtype.kind in "biuf" else self._dummies(known)
-        matrix = np.full((len(values), coded.shape[1]), np.nan)
-        matrix[~is_missing] = coded
+        values, is_known = self._on_complete_rows(table)
+        if values.dtype.kind in "biuf":
+            coded = self._numbers(values)
+        else:
+            coded = self._dummies(values, None if weights is None else weights[is_known])
+        matrix = np.full((len(is_known), coded.shape[1]), np.nan)
+        matrix[is_known] = coded
         return matrix
 
-    def _values(self, column: int, block: np.ndarray) -> np.ndarray:
-        if column not in self._schema.levels:
-            return block[:, 0]
-        codes = np.nan_to_num(block) @ np.arange(1, block.shape[1] + 1)
-        return self._schema.levels[column].to_numpy()[codes.astype(np.intp)]
+    def _on_complete_rows(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The expression's values, and which rows have all its inputs."""
+        inputs = {alias(c): self._schema.values(table, c) for c in self._expression.inputs}
+        is_known = ~np.any([pd.isna(values) for values in inputs.values()], axis=0)
+        values = self._evaluate(inputs)
+        if values.shape[:1] != is_known.shape:
+            raise ValueError(f"The term {self._expression.name} must give a value for each row.")
+        return values[is_known], is_known
+
+    def codes(self, table: Table) -> np.ndarray | None:
+        if self.levels is None:
+            return None
+        values, is_known = self._on_complete_rows(table)
+        codes = np.full(len(is_known), GAP)
+        codes[is_known] = level_codes(self.levels, values)
+        return codes
+
+    def trained_on(self, table: Table, weights: np.ndarray) -> Self:
+        other = copy.copy(self)
+        if (codes := self.codes(table)) is not None:
+            other._shares = level_shares(codes, len(self._shares), weights)
+        return other
+
+    def untrained(self, table: Table) -> dict[str, list[Any]]:
+        if self.levels is None:
+            return {}
+        values, _ = self._on_complete_rows(table)
+        found = values[is_untrained(level_codes(self.levels, values), self._shares)]
+        return {self._expression.name: pd.unique(found).tolist()} if len(found) else {}
 
     def _evaluate(self, columns: dict[str, np.ndarray]) -> np.ndarray:
         from formulaic.utils.stateful_transforms import stateful_eval
@@ -106,21 +145,20 @@ class ExpressionCoder(Coder):
         self.labels = _numbered(name, matrix.shape[1])
         return matrix
 
-    def _dummies(self, values: np.ndarray) -> np.ndarray:
+    def _dummies(self, values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         name = self._expression.name
         if self.levels is None:
             self.levels = pd.Index(np.unique(values), dtype=object)
         limits.LEVELS.check(len(self.levels), f"The term {name}")
         limits.check_memory(len(values) * len(self.levels), name, limits.LEVELS.remedy)
-        codes = self.levels.get_indexer(values)
-        if len(unseen := np.unique(values[codes < 0])):
-            raise ValueError(
-                f"The term {name} has levels that were not seen in fit: {listing(unseen)}. "
-                f"Map them to one of {listing(self.levels)}."
-            )
+        codes = level_codes(self.levels, values)
+        if weights is not None:
+            self._shares: np.ndarray = level_shares(codes, len(self.levels), weights)
         labels = [f"{name}[{str(level).removesuffix('.0')}]" for level in self.levels]
         self.labels, self.reference = labels[1:] or labels, labels[0]
-        return codes[:, None] == np.arange(1, max(len(labels), 2))
+        dummies = np.zeros((len(codes), len(self.labels)))
+        write_dummies(dummies, codes, self._shares)
+        return dummies
 
 
 class SmoothCoder(Coder):
@@ -130,7 +168,8 @@ class SmoothCoder(Coder):
     with its own penalty. The columns of `by` come first, since they are the constant's products.
     """
 
-    def __init__(self, smooth: Smooth, margins: list[tuple[str, Coder]]) -> None:
+    def __init__(self, schema: Schema, smooth: Smooth, margins: list[tuple[str, Coder]]) -> None:
+        self._schema = schema
         self._smooth, self._margins = smooth, margins[: len(smooth.sizes)]
         self._by = margins[-1][1] if len(margins) > len(smooth.sizes) else None
 
@@ -146,6 +185,9 @@ class SmoothCoder(Coder):
             self.labels = _numbered(self._smooth.name, self.penalties.shape[1])
         matrix = self._basis.matrix(variables)
         return matrix if self._by is None else np.hstack([main, row_products(multipliers, matrix)])
+
+    def untrained(self, table: Table) -> dict[str, list[Any]]:
+        return {} if self._by is None else self._by.untrained(table)
 
     def _variable(
         self, name: str, coder: Coder, table: Table, weights: np.ndarray | None
@@ -170,7 +212,10 @@ class SmoothCoder(Coder):
         return main, np.column_stack([1 - main.sum(axis=1), main])
 
     def _dummies(self, table: Table, weights: np.ndarray | None) -> np.ndarray:
-        labels = np.asarray(dense(take_columns(table, self._smooth.inputs)), dtype=object)[:, 0]
+        if (column := self._smooth.inputs[0]) in self._schema.levels:
+            labels = self._schema.values(table, column)
+        else:
+            labels = np.asarray(dense(take_columns(table, [column])), dtype=object)[:, 0]
         if weights is not None:
             self._groups = GroupBasis.learn(self._smooth.name, labels)
             self.labels = self._groups.labels()

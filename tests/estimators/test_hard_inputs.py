@@ -194,9 +194,7 @@ def test_a_factor_in_any_form(select, estimator):
     assert_same_results(
         select(estimator, feature_groups={"c": ["c_v", "c_w"]}).fit(dummies, y), expected
     )
-    with pytest.raises(
-        ValueError, match=r"'c' has levels that were not seen in fit: 'z'.*'category'"
-    ):
+    with pytest.warns(UserWarning, match="no training row had: 'z' in 'c'"):
         expected.predict(X.assign(c="z"))
 
 
@@ -205,9 +203,11 @@ def test_a_level_that_a_training_fold_lacks(select, estimator):
     X, y = with_factor()
     X.loc[:1, "c"] = "x"
     selector = select(estimator, cv=5, n_features_to_select=4).fit(X, y)
-    assert selector.best_score_ == pytest.approx(
-        cross_val_score(estimator, pd.get_dummies(X, drop_first=True), y).mean()
-    )
+    dummies = pd.get_dummies(X, drop_first=True, dtype=float)
+    expected = cross_val_score(estimator, dummies, y)
+    dummies.loc[:1, ["c_v", "c_w", "c_x"]] = dummies[20:][["c_v", "c_w", "c_x"]].mean().to_list()
+    expected[0] = cross_val_score(estimator, dummies, y)[0]
+    assert selector.best_score_ == pytest.approx(expected.mean())
 
 
 @pytest.mark.parametrize("estimator", [LinearRegression(), Refitted(), OLS])
@@ -215,10 +215,13 @@ def test_a_declared_level_that_no_training_row_has(select, estimator):
     X, y = with_factor()
     X.loc[0, "c"] = "x"
     selector = select(estimator, fixed_features=["c"], n_features_to_select=3)
-    expected = cross_val_score(LinearRegression(), pd.get_dummies(X, drop_first=True), y, cv=2)
+    dummies = pd.get_dummies(X, drop_first=True, dtype=float)
+    expected = cross_val_score(LinearRegression(), dummies, y, cv=2)
+    dummies.loc[0, ["c_v", "c_w", "c_x"]] = dummies[50:][["c_v", "c_w", "c_x"]].mean().to_list()
+    expected[0] = cross_val_score(LinearRegression(), dummies, y, cv=2)[0]
     enum = pl.DataFrame(X.to_dict("list"), schema_overrides={"c": pl.Enum(list("uvwx"))})
     for table in (X.astype({"c": "category"}), enum):
-        with pytest.warns(UserWarning, match=r"'c' .* no training row had: 'x'.*first level, 'u'"):
+        with pytest.warns(UserWarning, match="no training row had: 'x' in 'c'"):
             np.testing.assert_allclose(cross_val_score(selector, table, y, cv=2), expected)
 
 
@@ -598,8 +601,8 @@ def test_rows_are_matched_by_position_and_never_changed(select, family, estimato
         (pd.date_range("2020-01-01", periods=100), "'c' holds dates.*Derive"),
         (["2020-01-05", "2020-02-05"] * 50, "'c' holds dates"),
         ([np.inf, 1] * 50, "infinity in 'c'.*Replace"),
-        ([np.nan, 1] * 50, "NaN in 'c'.*Impute"),
-        (["u", "v", None, "u"] * 25, "NaN in 'c'.*Impute"),
+        ([np.nan, 1] * 50, "NaN in 'c'.*indicator.*impute"),
+        (["u", "v", None, "u"] * 25, "NaN in 'c'.*indicator.*impute"),
     ],
 )
 @pytest.mark.parametrize("estimator", [LinearRegression(), KNeighborsRegressor()])

@@ -338,7 +338,7 @@ def test_a_factor_as_text_category_or_dummies(model):
     ]
     assert_allclose([fit.best_score_ for fit in fits], fits[0].best_score_)
     assert fits[0].transform(text)["c"].dtype == text["c"].dtype
-    with pytest.raises(ValueError, match="not seen in fit: 'z'"):
+    with pytest.warns(UserWarning, match="no training row had"):
         fits[0].predict(text.assign(c="z"))
 
 

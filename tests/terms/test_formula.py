@@ -104,9 +104,9 @@ def test_new_rows_are_coded_as_the_training_rows_were(X, term):
 
 
 @pytest.mark.parametrize(("term", "change"), [("g", {"g": "z"}), ("C(n)", {"n": 9})])
-def test_unseen_level_is_named(X, term, change):
-    with pytest.raises(ValueError, match=r"not seen in fit: ('z'|9)"):
-        learn(term, X)[0].matrix(X.assign(**change))
+def test_unseen_level_is_coded_as_the_mean(X, term, change):
+    encoder, matrix = learn(term, X)
+    assert_allclose(encoder.matrix(X[:1].assign(**change))[0], matrix.mean(axis=0))
 
 
 def test_integer_products_do_not_overflow():

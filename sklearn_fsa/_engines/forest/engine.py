@@ -1,5 +1,7 @@
 """Each row's probabilities, from a forest's trees that never saw the row."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
@@ -41,15 +43,20 @@ class ForestEngine(FoldEngine):
         self._seed = check_random_state(self._forest.random_state).randint(2**31 - 1)
         merge_runs = tree_rules(self._forest, len(self._positive), 1).min_leaf == 1
         matrix = dense(problem.design.matrix)
-        self._data = sort_columns(matrix, self._positive, merge_runs=merge_runs)
+        sort = partial(sort_columns, positive=self._positive, merge_runs=merge_runs)
+        self._columns = [sort(matrix)] * len(self.objective.folds)
+        for fold, design in problem.test_designs.items():
+            recoded = matrix.copy()
+            recoded[self.objective.folds[fold][1]] = dense(design.matrix)
+            self._columns[fold] = sort(recoded)
 
     def predict_fold(self, members: Members, fold: int, response: Response) -> FoldOutput:
         from .kernel import SEED_LIMIT, add_votes, list_rows
 
         forest, rows, (train, test) = self._forest, self.problem.rows, self.objective.folds[fold]
-        rng = np.random.default_rng(self._seed + fold)
+        data, rng = self._columns[fold], np.random.default_rng(self._seed + fold)
         subsets = [self.problem.design.model_columns(subset) for subset in unpack(members)]
-        pools = [find_pools(self._data, columns) for columns in subsets]
+        pools = [find_pools(data, columns) for columns in subsets]
         votes, n_votes = np.zeros((len(subsets), len(rows.y))), np.zeros(len(rows.y))
         may_vote = np.isin(np.arange(len(rows.y)), test)
         rules = [tree_rules(forest, len(train), len(columns)) for columns in subsets]
@@ -58,7 +65,7 @@ class ForestEngine(FoldEngine):
             seed = int(rng.integers(1, SEED_LIMIT))
             n_votes += np.count_nonzero(draws == 0, axis=0)
             for columns, pool, rule, total in zip(subsets, pools, rules, votes, strict=True):
-                add_votes(self._data, columns, pool, rule, bags, seed, total)
+                add_votes(data, columns, pool, rule, bags, seed, total)
         return FoldOutput(_probabilities(self.problem, votes[:, test], n_votes[test]))
 
 

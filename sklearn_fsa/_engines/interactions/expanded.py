@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..._data.rows import Rows
 from ..._data.subsets import Members, Subset, pack, sizes_of, unpack
 from ..._data.table import Schema
 from ..._numerics import dense
@@ -16,6 +17,7 @@ from ..._objectives.criteria import Criterion
 from ..._objectives.cross_validation import CrossValidation
 from ..._problem.problem import ObjectiveT, Problem
 from ..._terms.coding import Coding
+from ..._terms.design import Design
 from ..._terms.term import hierarchy
 from ..._terms.term_set import TermSet
 from ..._terms.variables import Variables
@@ -115,7 +117,7 @@ class ExpandedEngine(Engine[ObjectiveT]):
                 if (restricted := objective.on_rows(kept, len(problem.rows.y))) is None:
                     return None, numbered
                 objective = restricted
-        if problem.rows.weights[kept].sum() < (problem.min_rows or 0):
+        if self._rows(kept).total_weight < (problem.min_rows or 0):
             return None, numbered
         return self._build(self._plain(terms, kept, objective)), numbered
 
@@ -135,10 +137,22 @@ class ExpandedEngine(Engine[ObjectiveT]):
         coding = Coding(Schema(names, {}), keeps_names=design.column_names is not None)
         term_set = TermSet(Variables(names, [], []), terms, [], ~is_fixed, is_fixed, coding)
         table = np.asfortranarray(dense(design.matrix[:, columns])[rows])
-        plain = replace(
-            problem, terms=term_set, table=table, rows=problem.rows[rows], min_rows=None
-        )
-        return Problem.of(plain, objective)
+        plain = replace(problem, terms=term_set, table=table, rows=self._rows(rows), min_rows=None)
+        tests = self._test_designs(rows, objective).items()
+        tables = {fold: dense(each.matrix[:, columns]) for fold, each in tests}
+        return replace(Problem.of(plain, objective), test_tables=tables)
+
+    def _rows(self, kept: np.ndarray | slice) -> Rows:
+        rows = self.problem.rows[kept]
+        return rows.with_relative_weights() if rows.is_relative else rows
+
+    def _test_designs(self, rows: np.ndarray | slice, objective: Objective) -> dict[int, Design]:
+        """Fewer rows have other folds, which may lack other levels."""
+        problem = self.problem
+        if isinstance(rows, slice):
+            return problem.test_designs
+        is_kept = np.bincount(rows, minlength=len(problem.rows.y)) > 0
+        return Problem.of(problem.keep(is_kept), objective).test_designs
 
 
 def _multiplies(problem: Problem) -> bool:

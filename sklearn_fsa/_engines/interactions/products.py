@@ -33,6 +33,8 @@ class ProductsEngine(ExpandedEngine[Criterion]):
         model, misfit = problem.model.solvable(problem.rows), problem.objective.misfit
         if not problem.terms.multiplies or model is None or model.family != GAUSSIAN:
             return False
+        if problem.rows.is_relative and problem.min_rows is not None:
+            return False  # It counts a model's own rows by their weights.
         matrix = problem.design.matrix
         fits_densely = matrix.shape[0] * matrix.shape[1] <= max(matrix.size, _MOST_DENSE)
         reads_rss = misfit.is_monotone or misfit is Misfit.LOG_PVALUE

@@ -56,7 +56,7 @@ class LeastSquaresEngine(LinearEngine):
         _, coef, intercept, _ = solver.solve(whole, columns)
         fitted = solver.predict(whole, whole.rows, columns, coef, intercept)[..., 0]
         leverage = leverages(whole, columns, centred=solver.model.intercept)
-        value = press(self.problem.target - fitted, leverage, whole.weights)
+        value = press(self.problem.target - fitted, leverage, self.problem.rows)
         return np.maximum(value, whole.floor * self.total)
 
     def misfit_of_shares(self, shares: np.ndarray) -> np.ndarray:

@@ -28,8 +28,10 @@ class LeastSquaresFoldEngine(LinearFoldEngine):
     @cached_property
     def testing(self) -> list[Moments]:
         """The moments of each fold's test rows."""
-        pairs = zip(self.objective.folds, self.training, strict=True)
-        return [self.solver.moments_of(test, like=training) for (_, test), training in pairs]
+        return [
+            self.recoded.get(fold) or self.solver.moments_of(test, like=self.training[fold])
+            for fold, (_, test) in enumerate(self.objective.folds)
+        ]
 
     @cached_property
     def _test_scales(self) -> np.ndarray:

@@ -135,7 +135,10 @@ class LikelihoodFoldEngine(LikelihoodSolved, FoldEngine):
         solver, test = self.training[fold], self.objective.folds[fold][1]
         columns = design.columns_of(members)
         fits = solver.fit(columns)
-        predictors = solver.predict(design.matrix, test, columns, fits)
+        if (recoded := self.problem.test_designs.get(fold)) is None:
+            predictors = solver.predict(design.matrix, test, columns, fits)
+        else:
+            predictors = solver.predict(recoded.matrix, np.arange(len(test)), columns, fits)
         with np.errstate(over="ignore"):
             predictions = self.inverse_link(predictors + (0 if offset is None else offset[test]))
         return FoldOutput(predictions, fits.note)

@@ -137,6 +137,15 @@ class LinearFoldEngine(Solved, FoldEngine):
         check_memory(n_folds * n_products, subject, "Use fewer folds, or fewer columns.")
         return [self.solver.moments_of(train) for train, _ in self.objective.folds]
 
+    @cached_property
+    def recoded(self) -> dict[int, Moments]:
+        """By fold, the moments of test rows that have a level which the training rows lack."""
+        folds, solver = self.objective.folds, self.solver
+        return {
+            fold: solver.moments_in_place_of(folds[fold][1], design.matrix, self.training[fold])
+            for fold, design in self.problem.test_designs.items()
+        }
+
     def evaluate(self, members: Members, cutoff: float = np.inf) -> np.ndarray:
         scores = super().evaluate(members)
         scores["note"][self.redundancy.ranks(members)[1]] = Note.REDUNDANT
@@ -170,6 +179,6 @@ class LinearFoldEngine(Solved, FoldEngine):
         intercept: np.ndarray,
         response: Response,
     ) -> np.ndarray:
-        test = self.objective.folds[fold][1]
-        predictor = self.solver.predict(self.training[fold], test, columns, coef, intercept)
+        test, fits = self.objective.folds[fold][1], (columns, coef, intercept)
+        predictor = self.solver.predict(self.training[fold], test, *fits, self.recoded.get(fold))
         return self.solver.model.family.respond(predictor, response)

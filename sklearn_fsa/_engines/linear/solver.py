@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._data.rows import Rows
 from ..._models.linear import LinearModel
-from ..._numerics import Matrix, Moments, remove_large_means
+from ..._numerics import Matrix, Moments, dense, remove_large_means
 from ..._objectives.base import Note
 
 
@@ -55,6 +55,12 @@ class LinearSolver(ABC):
             self.X, self.y, weights, centred=self.model.intercept, like=like, shift=self.shift
         )
 
+    def moments_in_place_of(self, rows: np.ndarray, matrix: Matrix, like: Moments) -> Moments:
+        """Test rows that have other columns than in the solver's own matrix."""
+        X = dense(matrix) - self.shift if self.shift.any() else matrix
+        y, weights = self.y[rows], self.whole.weights[rows]
+        return Moments(X, y, weights, centred=self.model.intercept, like=like, shift=self.shift)
+
     def penalty(self, moments: Moments) -> np.ndarray:
         """Each standardised column's ridge weight."""
         return self.model.penalty(moments.total_weight) * self.units(moments) ** 2
@@ -72,10 +78,14 @@ class LinearSolver(ABC):
         columns: np.ndarray,
         coef: np.ndarray,
         intercept: np.ndarray,
+        recoded: Moments | None = None,
     ) -> np.ndarray:
-        """The linear predictors (B, rows, outputs) of fits to `moments`."""
+        """The linear predictors (B, rows, outputs) of fits to `moments`.
+
+        `recoded` has the rows' columns, if they are not those of the solver's own matrix.
+        """
         needed, places = np.unique(columns, return_inverse=True)
-        values = moments.standardised(needed, rows)
+        values = recoded.standardised(needed) if recoded else moments.standardised(needed, rows)
         offset = np.zeros(len(rows)) if self.rows.offset is None else self.rows.offset[rows]
         predictor = intercept[:, :, None] + offset
         # Column by column, so that equal rows get equal sums, and ranking metrics see their tie.

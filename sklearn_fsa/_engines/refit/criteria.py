@@ -144,7 +144,7 @@ class RefitEngine(Refitted, BoundedEngine):
             (leverage,) = leverages(
                 self.redundancy.moments, columns, centred=self._linear.intercept
             )
-            return max(float(press(y - mean, leverage, weights)), least)
+            return max(float(press(y - mean, leverage, self.problem.rows)), least)
         residual = np.maximum(weights @ family.unit_deviance(y, mean), least)
         if kind is Misfit.RSS:
             return float(residual)

@@ -72,8 +72,13 @@ class RefitFoldEngine(Refitted, FoldEngine):
 
     def _fit(self, subset: Subset, fold: int) -> tuple[BaseEstimator, Table]:
         """The model of the fold's training rows, and the columns of its test rows."""
-        X, train = self.problem.design.model_matrix(subset), self.objective.folds[fold][0]
-        return self._fitters[fold].fit(take_rows(X, train)), take_rows(X, self._tests[fold][0])
+        X, (train, test) = self.problem.design.model_matrix(subset), self.objective.folds[fold]
+        fitted, scored = self._fitters[fold].fit(take_rows(X, train)), self._tests[fold][0]
+        if (recoded := self.problem.test_designs.get(fold)) is None:
+            return fitted, take_rows(X, scored)
+        places = np.empty(X.shape[0], np.intp)  # A scorer may get a row several times.
+        places[test] = np.arange(len(test))
+        return fitted, take_rows(recoded.model_matrix(subset), places[scored])
 
     def _predict(
         self, response: Response, fold: int, fitted: BaseEstimator, X: Table

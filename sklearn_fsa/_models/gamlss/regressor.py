@@ -18,11 +18,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._data.rows import Rows, read_numbers
 from ..._data.subsets import Subset
-from ..._data.table import Schema, Table, column_names, listing, read_table, take_rows
+from ..._data.table import (
+    NAN_REMEDY,
+    Schema,
+    Table,
+    column_names,
+    listing,
+    missing_values_error,
+    read_table,
+    take_rows,
+)
 from ..._terms.coding import Coding
 from ..._terms.formula import FormulaReader
 from ..._terms.scope import Scope
-from ..._terms.term import Part
+from ..._terms.term import Part, inputs_of
 from ..._terms.variables import Variables
 from ..likelihood_model import LikelihoodModel, Traits
 from .binomial import Trials
@@ -57,6 +66,9 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
         "log", "logit", "sqrt" and "inverse".
     max_iter : int, default=None
         The most cycles or joint updates. None is 500 for "rs" and 100 for "cg".
+    missing : {"error", "indicator"}, default="error"
+        "indicator" makes a gap a level of its factor. In any other term it gets the term's mean,
+        and a coefficient of its own.
 
     Attributes
     ----------
@@ -110,12 +122,14 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
         *,
         links: Mapping[str, str] | None = None,
         max_iter: int | None = None,
+        missing: str = "error",
     ) -> None:
         self.family = family
         self.formula = formula
         self.method = method
         self.links = links
         self.max_iter = max_iter
+        self.missing = missing
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model by penalised maximum likelihood.
@@ -237,6 +251,7 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "indicator"
         tags.input_tags.sparse = tags.input_tags.categorical = True
         return tags
 
@@ -246,6 +261,8 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
     def _traits(self) -> Traits:
         if self.method not in ("rs", "cg"):
             raise ValueError(f"method must be 'rs' or 'cg', not {self.method!r}.")
+        if self.missing not in ("error", "indicator"):
+            raise ValueError(f"missing must be 'error' or 'indicator', not {self.missing!r}.")
         if self.max_iter is not None:
             check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         if not isinstance(self.links, Mapping | None):
@@ -271,8 +288,11 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
     ) -> Self:
         rows.check_target(classes=False)
         terms = Scope.of(variables, self._traits().parameters, parts, fixed=parts)
-        schema = Schema.infer(table, terms.inputs)
-        schema.check_finite(take_rows(table, np.flatnonzero(rows.weights)), terms.inputs)
+        fills_gaps, counted = self.missing == "indicator", np.flatnonzero(rows.weights)
+        schema = Schema.infer(table, terms.inputs, rows.weights, fills_gaps=fills_gaps)
+        if missing := schema.missing(take_rows(table, counted), terms.inputs):
+            raise missing_values_error(missing, NAN_REMEDY)
+        schema.warn_of_look_alikes()
         training = Training.on(
             self, replace(terms, coding=Coding(schema)), table, rows, self.method
         )
@@ -334,8 +354,9 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
         if not self.n_features_in_:
             return np.empty((np.shape(X)[0], 0))
         table = read_table(self, X, reset=False)
-        inputs = {column for each in self._predictors.values() for column in each.encoder.inputs}
-        self.term_set_.coding.schema.check_finite(table, sorted(inputs))
+        sources = [s for each in self._predictors.values() for s in each.encoder.sources]
+        self.term_set_.coding.schema.check_finite(table, inputs_of(sources))
+        self.term_set_.coding.warn_of_untrained(table, sources)
         return table
 
     def _read_rows(self, n_rows: int, y: Any, sample_weight: Any = None) -> Rows:

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..._data.rows import Rows, read_numbers
 from ..._data.table import Schema, listing, read_table
 from ..._numerics import dense
+from ..._terms.coding import Coding
 from ..likelihood_model import LikelihoodModel, Traits
 from ..survival import FOLLOW_UP
 from .fit import StatsmodelsFit
@@ -155,10 +156,11 @@ class StatsmodelsEstimator(LikelihoodModel):
         self
         """
         table = read_table(self, X, reset=True)
-        self._schema = Schema.infer(table)
-        self._schema.check_finite(table)
         params = {"strata": strata, "entry": entry}
         rows = Rows.read(self, table.shape[0], y, sample_weight, groups, offset, params)
+        self._schema = Schema.infer(table, weights=rows.weights)
+        self._schema.check_finite(table)
+        self._schema.warn_of_look_alikes()
         names = self._schema.coded_names(range(table.shape[1]))
         return self._fit_design(dense(self._schema.matrix(table)), names, rows)
 
@@ -312,6 +314,7 @@ class StatsmodelsEstimator(LikelihoodModel):
             has_quasi_likelihood=kind.family is not None,
             has_fixed_scale=kind.fixed_scale,
             takes_groups=kind.takes_groups,
+            has_relative_weights=kind.name == "WLS",
             likelihood=kind.fast_likelihood,
             is_survival=isinstance(kind, Cox),
         )
@@ -333,6 +336,7 @@ class StatsmodelsEstimator(LikelihoodModel):
         if self._schema.names:
             table = read_table(self, X, reset=False)
             self._schema.check_finite(table)
+            Coding(self._schema).warn_of_untrained(table, range(table.shape[1]))
             design = dense(self._schema.matrix(table))
         else:
             design = np.empty((np.shape(X)[0], 0))

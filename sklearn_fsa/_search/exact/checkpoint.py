@@ -28,6 +28,12 @@ _SAME_SCORE = 1e-6
 """Scores that agree to this share are the same, to the accuracy of an estimator's own solver."""
 
 
+class OtherSearchError(ValueError):
+    """A sound checkpoint has the `digest` of another search."""
+
+    digest: str
+
+
 class Checkpoint:
     """The file of one search."""
 
@@ -84,6 +90,8 @@ class Checkpoint:
         for name, values in state["scores"].items():
             scores[name] = values
         is_first_release = "failures" not in state
+        if is_first_release and engine.problem.test_designs:
+            return None  # It predicted a level that a fold lacks as the first level.
         if self.fingerprint.names_code or is_first_release:
             if not _are_reproduced(members, scores["loss"], engine):
                 if self.fingerprint.names_code:
@@ -119,7 +127,10 @@ class Checkpoint:
         if stored.get("checksum") != _checksum(stored.get("state")):
             raise self._refusal("is damaged")
         if stored.get("fingerprint") != self.fingerprint.digest:
-            raise self._refusal("belongs to another search: the data or the parameters differ")
+            reason = "belongs to another search: the data or the parameters differ"
+            error = OtherSearchError(*self._refusal(reason).args)
+            error.digest = stored.get("fingerprint", "")
+            raise error
         return stored["state"]
 
     def _refusal(self, reason: str) -> ValueError:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..._data.subsets import Space
+from ..._models.families import GAUSSIAN
 from ..._numerics import dense
 from ..._problem.problem import Problem
 from ..._terms.scope import Scope
@@ -51,6 +52,9 @@ class Fingerprint(NamedTuple):
             ],
             [wanted, per_size, problem.min_rows],
         ]
+        # Least squares has another likelihood with relative weights, even where they sum to n.
+        if rows.is_relative and getattr(problem.model.linear, "family", None) == GAUSSIAN:
+            facts.append("relative")
         digest = hashlib.sha256(json.dumps(_plain(facts, functions)).encode())
         for column in terms.inputs or range(problem.table.shape[1]):
             digest.update(_bytes(dense(terms.coding.schema.matrix(problem.table, [column]))))
