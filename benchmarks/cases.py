@@ -104,6 +104,12 @@ _AIR = "Wind + Temp + Wind:Temp + ti(Wind) + ti(Temp) + ti(Wind, Temp) | ."
 
 CASES = [
     Case(
+        "formula-boston",
+        lambda _: table("boston", "medv"),
+        {"": (_exact(scope=".^2", scoring="bic"), 100)},
+        in_r("MuMIn.dredge"),
+    ),
+    Case(
         "swap-850",
         partial(noise, 850),
         {"": (_swap(n_features_to_select=3, n_starts=1), 1000)},

@@ -36,6 +36,9 @@ peers <- list(
                         strategy = strsplit(arguments[5], ",")[[1]], trace = FALSE)
     deviance(fit) + penalty * attr(logLik(fit), "df")
   },
+  MuMIn.dredge = function() {
+    head(dredge(lm(y ~ .^2, data, na.action = na.fail), rank = "BIC")$BIC, 10)
+  },
   EPX.forests = function() {
     fit <- epx(predictors, data$y)
     AHR(data$y, rowMeans(as.matrix(fit$ENSEMBLED.FITS)))

@@ -142,10 +142,12 @@ class SubsetSelector(PredictingSelector):
 
         Parameters
         ----------
-        X, y, sample_weight, groups, offset, **params
+        X, y, sample_weight, groups, offset
             As in `fit`.
         confidence : float, default=0.95
             The level of the intervals.
+        **params : dict
+            Passed to the estimator's `fit`.
 
         Returns
         -------

@@ -89,6 +89,8 @@ class GroupSubsetSelector(ExactSelector):
         The input columns in the best model, fixed ones included.
     estimator_ : estimator
         The best model, fitted to all the rows.
+    n_rows_, n_events_, fit_time_ : int, float or None, float
+        The rows that took part, the events of a binary or survival y, and the seconds that it took.
     n_folds_, greater_is_better_ : int, bool
         The folds behind a score, or 0, and the direction of `scoring_`.
     term_set_ : TermSet

@@ -119,6 +119,11 @@ class InformationCriterion(Criterion):
 
     Give the subclass a `name` and a `penalty`, and pass an instance as `scoring`. Every engine,
     screen and bound then works with it.
+
+    Parameters
+    ----------
+    scale : float or None, default=None
+        The dispersion, for a criterion of a quasi-likelihood. A likelihood needs none.
     """
 
     misfit = Misfit.DEVIANCE

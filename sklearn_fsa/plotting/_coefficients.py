@@ -45,10 +45,12 @@ class CoefficientsDisplay(Display):
         ----------
         model : subset selector or ModelAverage
             Fitted.
-        X, y, **params
-            As for `coefficients`. A `ModelAverage` needs none.
+        X, y
+            The rows, as for `coefficients`. A `ModelAverage` needs none.
         ax : matplotlib axes, default=None
             Where to draw.
+        **params : dict
+            The other arguments of `coefficients`.
 
         Returns
         -------

@@ -61,12 +61,14 @@ class WormDisplay(Display):
         ----------
         model : GAMLSSRegressor, or a selector of one
             Fitted.
-        X, y, offset
+        X, y
             The rows, as for `fit`.
         by : str or int, default=None
             A column that divides the rows among panels. None draws one panel.
         n_panels : int, default=4
             The ranges, of equally many rows, that a numeric `by` is cut into.
+        offset : array-like of shape (n_samples,), default=None
+            The rows' offsets, if the model has them.
         random_state : int, RandomState or None, default=None
             Seeds the residuals of a discrete family.
         ax : matplotlib axes for each panel, default=None
