@@ -23,6 +23,7 @@ Starts: TypeAlias = dict[Model, list[np.ndarray] | None]
 
 _BATCH_CELLS = 2**17  # Of the stacked designs. Larger batches fall out of the processor's cache.
 _MAX_WARM_UP = 50
+_MOST_CYCLES = 20  # Where more are needed the parameters are correlated, and joint steps take over.
 _ROUGH = 10.0  # A fall in the deviance after which Newton's method can take over.
 _SMALL_GAIN = 1e-4  # Above it, the ratio of two gains says little of the next.
 _STATIONARY = 0.01  # The largest Newton decrement at which a fit that gains no more has converged.
@@ -59,8 +60,7 @@ class Fitter:
     def __init__(self, likelihood: Likelihood, basis: Basis, method: str, max_iter: int) -> None:
         self.likelihood, self.basis, self.max_iter = likelihood, basis, max_iter
         self._all = range(len(likelihood.response.links))
-        self._cycle = [self._all[k : k + 1] for k in self._all]
-        self._blocks = self._cycle if method == "rs" else [self._all]
+        self._n_cycles = _MOST_CYCLES if method == "rs" else 0
 
     def fit(self, models: Sequence[Model]) -> list[Fit]:
         """Fit each model. Its start and its steps do not depend on the other models."""
@@ -137,10 +137,12 @@ class Fitter:
     ) -> Iterator[tuple[Model, Fit]]:
         last_gain = np.zeros(len(models))
         for n_iter in range(1, self.max_iter + 1):
-            is_settled, gain, decrement = self._iterate(descent, is_first=n_iter == 1)
+            cycles = n_iter <= self._n_cycles
+            blocks = [range(k, k + 1) for k in self._all] if cycles else [self._all]
+            is_settled, gain, decrement = self._iterate(descent, blocks, is_first=n_iter == 1)
             # What is left, if the gains go on shrinking. Joint steps converge quadratically.
             ratio = gain / last_gain
-            left = gain * ratio ** (1 if len(self._blocks) > 1 else 2)
+            left = gain * ratio ** (1 if len(blocks) > 1 else 2)
             is_close = (gain < _SMALL_GAIN) & (left < TOLERANCE * (1 - ratio))
             is_done = is_settled & (is_close | (gain < TOLERANCE))
             leaves, last_gain = is_done | (n_iter == self.max_iter), gain
@@ -156,14 +158,16 @@ class Fitter:
                 break
             descent, last_gain = descent[~leaves], gain[~leaves]
 
-    def _iterate(self, descent: Descent, *, is_first: bool) -> tuple[np.ndarray, ...]:
+    def _iterate(
+        self, descent: Descent, blocks: list[range], *, is_first: bool
+    ) -> tuple[np.ndarray, ...]:
         """One cycle: whether smoothness had settled, the objective's fall, and the decrement."""
         is_settled = ~descent.batch.has_smooths
         gain, decrement = outcome = np.zeros((2, len(is_settled)))
-        for block in self._blocks:
+        for block in blocks:
             # From the start, Newton's step on a scale overshoots, and Fisher's costs less.
             derivatives = descent.derivatives(observed=not is_first)
-            if not is_first and block is self._blocks[0] and not is_settled.all():
+            if not is_first and block is blocks[0] and not is_settled.all():
                 is_settled = descent.smooth(derivatives)
             outcome += descent.step(derivatives, block)
         return is_settled, gain, decrement

@@ -59,8 +59,8 @@ class GAMLSSRegressor(RegressorMixin, LikelihoodModel):
         intercept. None is every column, linear, in the first parameter. The transformations in a
         formula run as Python code, so never take one from an untrusted source.
     method : {"rs", "cg"}, default="rs"
-        Update the parameters in turn (Rigby and Stasinopoulos) or together (Cole and Green). Both
-        reach the same fit. "cg" needs fewer iterations when the parameters are correlated.
+        Update the parameters in turn (Rigby and Stasinopoulos) or together (Cole and Green). After
+        20 cycles "rs" goes on as "cg", which is far quicker when the parameters are correlated.
     links : dict, default=None
         Links to use in place of the family's, such as ``{"mu": "log"}``. They are "identity",
         "log", "logit", "sqrt" and "inverse".
@@ -391,6 +391,6 @@ def _why_not_converged(fit: Fit, max_iter: int) -> str:
             "likelihood. Try links={'mu': 'log'}, fewer terms or another family."
         )
     return (
-        f"The fit did not converge in max_iter={max_iter} iterations. Raise max_iter, "
-        "try the other method, or use fewer terms."
+        f"The fit did not converge in max_iter={max_iter} iterations. Raise max_iter or, since a "
+        "shape can have no finite estimate, use fewer terms or a simpler family."
     )
