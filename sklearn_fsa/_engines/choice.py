@@ -16,7 +16,9 @@ from .dispersion.engine import DispersionEngine, DispersionFoldEngine
 from .forest.engine import ForestEngine, OutOfBagEngine
 from .gamlss.engine import GAMLSSEngine
 from .gamlss.folds import GAMLSSFoldEngine
+from .glm.brancher import GLMBrancher
 from .glm.engine import GLMEngine, GLMFoldEngine
+from .glm.fold_screen import GLMFoldScreen
 from .glm.screen import GLMScreen
 from .glm.solver import GLMSolver
 from .interactions.expanded import ExpandedEngine
@@ -46,7 +48,7 @@ UNDER_CRITERIA = [
     Option(ExpandedEngine),
     Option(BhattacharyyaEngine),
     Option(LeastSquaresEngine, CriterionScreen, TreeBrancher),
-    Option(GLMEngine, GLMScreen, DevianceBrancher),
+    Option(GLMEngine, GLMScreen, GLMBrancher),
     Option(CoxEngine, SupersetScreen, DevianceBrancher),
     Option(DispersionEngine, brancher=DevianceBrancher),
     Option(GAMLSSEngine),
@@ -55,7 +57,7 @@ UNDER_CRITERIA = [
 UNDER_CROSS_VALIDATION = [
     Option(ExpandedEngine),
     Option(LeastSquaresFoldEngine, FoldScreen),
-    Option(GLMFoldEngine),
+    Option(GLMFoldEngine, GLMFoldScreen),
     Option(CoxFoldEngine),
     Option(DispersionFoldEngine),
     Option(GAMLSSFoldEngine),

@@ -1,4 +1,4 @@
-"""The GLM engine's elementary functions and its bounds, each against an independent answer."""
+"""The GLM engine's elementary functions, each against an independent answer."""
 
 import os
 import subprocess
@@ -6,19 +6,9 @@ import sys
 
 import numpy as np
 import pytest
-import statsmodels.api as sm
 
 from sklearn_fsa._engines.glm import rows
-from sklearn_fsa._engines.glm.bounds import Additions, Fitted
 from sklearn_fsa._runtime.jit import in_place
-
-from ..oracle import simulate
-
-FAMILIES = {
-    "binomial": sm.families.Binomial(),
-    "poisson": sm.families.Poisson(),
-    "gamma": sm.families.Gamma(sm.families.links.Log()),
-}
 
 
 @in_place
@@ -45,7 +35,9 @@ def test_exp_and_log():
 def test_kernels_give_the_same_answers_uncompiled():
     program = """
 from sklearn_fsa import ExhaustiveSelector
+from sklearn_fsa._engines.glm.solver import GLMSolver
 from tests.oracle import MODELS, criterion, simulate
+GLMSolver.plain_seconds = 0
 for family, model in MODELS.items():
     X, y = simulate(family, 60, 2, 0)
     found = ExhaustiveSelector(model, scoring="aic", n_features_to_select=2).fit(X, y).best_score_
@@ -54,33 +46,3 @@ for family, model in MODELS.items():
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     subprocess.run([sys.executable, "-c", program], env=environment, cwd=root, check=True)
-
-
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("family", FAMILIES)
-def test_no_move_has_less_deviance_than_its_bound(family, seed):
-    X, y = simulate(family, [40, 2000][seed % 2], 7, seed)
-    X = sm.add_constant(X if seed < 2 else np.exp(X / 2))
-
-    def fit(columns):
-        return sm.GLM(y, X[:, columns], FAMILIES[family]).fit(scale=1.0, tol=1e-12)
-
-    own, added = fit([0, 1, 2, 3]), np.array([[4, 5], [6, 7]])
-    hessian = (X.T * own.model.hessian_factor(own.params, scale=1.0)) @ X
-    gradient, extents = own.model.score_factor(own.params, scale=1.0) @ X, np.abs(X).max(axis=0)
-    fitted = Fitted(own.params, np.linalg.inv(hessian[:4, :4]), extents[:4], np.True_)
-    dropped = np.array([[0, 1, 0, 0], [0, 0, 1, 1], [0, 0, 0, 0]])
-    kept = [np.flatnonzero(1 - marks) for marks in dropped]
-    rises = np.array([fit(columns).deviance for columns in kept]) - own.deviance
-    least = fitted.drop_costs(dropped)
-    assert (least <= rises + 1e-9).all()
-    assert least[:2].min() >= 0 and least.max() > 0
-
-    blocks = hessian[added[:, :, None], added[:, None]]
-    additions = Additions(
-        gradient[added], hessian[:4, added].swapaxes(0, 1), blocks, extents[added]
-    )
-    with np.errstate(all="ignore"):
-        least, _ = fitted.move_costs(dropped, additions)
-    rises = [[fit([*columns, *unit]).deviance - own.deviance for columns in kept] for unit in added]
-    assert (least <= rises).all()

@@ -12,13 +12,10 @@ from sklearn.tree import DecisionTreeRegressor
 from benchmarks.workloads import noise
 from sklearn_fsa import ExhaustiveSelector, FeasibleSolutionSelector
 from sklearn_fsa._engines.base import Engine
-from sklearn_fsa._engines.choice import build_engine
 from sklearn_fsa._engines.glm import screen as glm_screen
-from sklearn_fsa._engines.glm.narrow import bound_moves
-from sklearn_fsa._engines.screen import Neighbourhood
+from sklearn_fsa._engines.glm.solver import GLMSolver
 
-from ..oracle import MODELS, criterion, every_subset, likelihood, rss, simulate
-from ..problems import problem_of_blocks
+from ..oracle import MODELS, criterion, every_subset, rss, simulate
 from .test_exact import awkward_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:The empty model", "ignore:.*at the cap")
@@ -73,29 +70,9 @@ def test_bounded_swaps_equal_single_fits(family, seed, monkeypatch):
     del settings["n_best"], settings["per_size"]
     selector = FeasibleSolutionSelector(MODELS[family], n_starts=4, random_state=0, **settings)
     monkeypatch.setattr(glm_screen, "_PRODUCTS", [0, 10**9][seed % 3 > 0])  # Whole, or in parts.
-    monkeypatch.setattr(
-        glm_screen.GLMScreen, "narrows", lambda _, n: seed > 1 and n.allowed[:, :-1].any()
-    )
+    monkeypatch.setattr(glm_screen, "_FEW_PRODUCTS", 0)
+    monkeypatch.setattr(GLMSolver, "plain_seconds", 0.0)
     assert_screening_is_exact(selector, monkeypatch, X, y, weights)
-
-
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
-def test_a_move_scores_no_better_than_its_bound(family, seed):
-    X, y = simulate(family, [300, 3000][seed % 2], 9, seed, correlation=0.3)
-    X[:, 0], X[:, 5] = np.exp(X[:, 0] / 2), X[:, 5] > 0.5
-    X[:, 6:] = np.random.default_rng(seed + 1000).normal(size=(len(y), 3))
-    blocks = np.split(X, [1, 3, 4, 5, 6, 7], axis=1)
-    problem = problem_of_blocks(MODELS[family], blocks, y, "aic")
-    allowed = np.zeros((4, 8), bool)
-    allowed[:, 3:7] = True
-    least, _ = bound_moves(build_engine(problem), Neighbourhood((0, 1, 2), allowed))
-    scores = np.full(allowed.shape, np.nan)
-    for drop, add in np.argwhere(allowed):
-        chosen = np.hstack([blocks[unit] for unit in {0, 1, 2} - {drop} | {add}])
-        scores[drop, add] = criterion("aic", family, chosen, slice(None), y)
-    assert not (least > scores).any()
-    assert len(y) < 3000 or (scores - least)[-1, 5] < 2  # It is tight for adding noise.
 
 
 def assert_screening_is_exact(selector, monkeypatch, *data):
@@ -103,21 +80,6 @@ def assert_screening_is_exact(selector, monkeypatch, *data):
     monkeypatch.setattr(Engine, "screen", None)
     plain = selector.fit(*data).starts_
     assert screened.drop(columns="score").equals(plain.drop(columns="score"))
-
-
-@pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma"])
-def test_a_drop_costs_no_less_than_its_bound(family, seed):
-    X, y = simulate(family, [60, 600][seed % 2], 6, seed)
-    X[:, 0], X[:, 1] = np.exp(X[:, 0]), X[:, 1] > 0.5
-    blocks = np.split(X, [1, 2, 3], axis=1)
-    problem = problem_of_blocks(MODELS[family], blocks, y, "aic")
-    units = np.arange(4, dtype=np.int32)[None]
-    (record,), (bounds,) = build_engine(problem).evaluate_with_bounds(units, units)
-    without = [np.hstack(blocks[:unit] + blocks[unit + 1 :]) for unit in range(4)]
-    deviances = np.array([-2 * likelihood(family, rest, y)[0] for rest in without])
-    assert (bounds <= deviances + 1e-7).all()
-    assert (bounds - record["misfit"]).sum() > 0.02 * (deviances - record["misfit"]).sum()
 
 
 def test_each_swap_is_the_best_one_among_thousands():

@@ -9,6 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 
 from sklearn_fsa import ExhaustiveSelector, FeasibleSolutionSelector, Watcher
+from sklearn_fsa._engines.glm import walk
+from sklearn_fsa._engines.glm.solver import GLMSolver
 from sklearn_fsa._search.exact import frontier, search
 
 from ..oracle import MODELS, simulate
@@ -38,6 +40,8 @@ def test_bound_rises_to_the_optimum_and_never_passes_it(family, most_nodes, monk
     # Every round is one step, after which the search could be stopped.
     for name, value in {"SLICE": 0, "_LONG_SECONDS": 0, "_BOUND_SHARE": 1e6}.items():
         monkeypatch.setattr(search, name, value)
+    monkeypatch.setattr(walk, "_PRODUCTS", 200_000)
+    monkeypatch.setattr(GLMSolver, "plain_seconds", 0.0)
     monkeypatch.setattr(frontier, "_MOST_NODES", most_nodes)
     monkeypatch.setattr(search._Scheduler, "_prepare_for_stop", look)
     assert selector.fit(X, y).best_score_ == pytest.approx(best, abs=1e-7)

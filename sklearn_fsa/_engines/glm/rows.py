@@ -128,3 +128,44 @@ def _multinomial(
         for i in range(n):
             gradient[a, i] = weights[i] * (responses[a, i] - gradient[a, i])
     return 2 * total
+
+
+@inlined
+def _entropy(x: float) -> float:
+    x = max(x, 1e-300)
+    return -x * _log(x)
+
+
+@in_place
+def dual_deviance(
+    family: int, residuals: np.ndarray, responses: np.ndarray, logs: np.ndarray, weights: np.ndarray
+) -> float:
+    """Sum, over the rows, the least that deviance + 2 * residual * predictor can be.
+
+    The residuals must be within the family's range. A family that is not listed gives -inf.
+    """
+    (q, n), total = residuals.shape, 0.0
+    residual, y = residuals[0], responses[0]
+    if q > 1:
+        for i in range(n):
+            rest = 1.0
+            for a in range(q):
+                mean = responses[a, i] - residuals[a, i] / max(weights[i], 1e-300)
+                total += weights[i] * _entropy(mean)
+                rest -= mean
+            total += weights[i] * _entropy(rest)
+    elif family == BINOMIAL:
+        for i in range(n):
+            mean = y[i] - residual[i] / max(weights[i], 1e-300)
+            total += weights[i] * (_entropy(mean) + _entropy(1 - mean))
+    elif family == POISSON:
+        for i in range(n):
+            mean = y[i] - residual[i] / max(weights[i], 1e-300)
+            total += weights[i] * (y[i] * (logs[i] - 1) + mean + _entropy(mean))
+    elif family == GAMMA:
+        for i in range(n):
+            excess = residual[i] / max(weights[i], 1e-300)
+            total += weights[i] * (excess * (1 + logs[i]) + _entropy(1 + excess))
+    else:
+        return -np.inf
+    return 2 * total
