@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,14 +33,25 @@ class NegativeBinomialModel:
     """Counts with the log link, and the variance mean + alpha * mean² for an estimated alpha."""
 
 
+@dataclass(frozen=True)
+class BinomialModel:
+    """Two labels, or counts of successes and failures."""
+
+    link: str
+    """ "logit", "probit" or "cloglog"."""
+
+
+OtherLikelihood: TypeAlias = CoxModel | NegativeBinomialModel | BinomialModel
+
+
 class Traits(NamedTuple):
     """What is known of such a model before it is fitted."""
 
     is_maximum_likelihood: bool = True
     family: GLMFamily | None = None
     """The family whose engine gives the same fit, if there is one."""
-    likelihood: CoxModel | NegativeBinomialModel | None = None
-    """Likewise, for a model that is not a GLM."""
+    likelihood: OtherLikelihood | None = None
+    """Likewise, for a model or a y that the GLM engine does not take."""
     is_survival: bool = False
     """Whether y's last column marks the events, and `fit` takes strata and entry times."""
     is_concave: bool = False

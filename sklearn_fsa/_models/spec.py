@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from .._data.rows import Rows
 from .gamlss import GAMLSSRegressor
-from .likelihood_model import CoxModel, NegativeBinomialModel, Traits, can_repeat
+from .likelihood_model import OtherLikelihood, Traits, can_repeat
 from .linear import (
     LinearModel,
     has_plain_scalers,
@@ -89,11 +89,12 @@ class ModelSpec:
         """Whether y is a time to an event, which its last column marks."""
         return self.traits is not None and self.traits.is_survival
 
-    def solvable_likelihood(self, rows: Rows) -> CoxModel | NegativeBinomialModel | None:
-        """As `solvable`, for a model that is not a GLM."""
+    def solvable_likelihood(self, rows: Rows) -> OtherLikelihood | None:
+        """As `solvable`, for a model or a y that the GLM engine does not take."""
         is_plain = has_plain_scalers(self.estimator) and not self.refuses_weights
         has_known_params = rows.params.keys() <= set(FOLLOW_UP if self.is_survival else ())
-        if self.traits is not None and is_plain and has_known_params and can_repeat(rows.weights):
+        takes_weights = self.is_classifier or can_repeat(rows.weights)
+        if self.traits is not None and is_plain and has_known_params and takes_weights:
             return self.traits.likelihood
         return None
 

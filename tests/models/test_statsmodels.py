@@ -402,7 +402,7 @@ def test_text_columns_and_labels(labels):
     assert model.results_.params.index.tolist() == ["const", "lwt", "race[other]", "race[white]"]
     assert_allclose(model.decision_function(X), direct.fittedvalues, atol=1e-8)
     assert_array_equal(model.predict(X), np.array(labels)[(direct.predict() > 0.5).astype(int)])
-    with pytest.raises(ValueError, match="'green'"):
+    with pytest.warns(UserWarning, match="'green'"):
         model.predict(X.assign(race="green"))
 
 

@@ -24,11 +24,8 @@ class CoxFoldEngine(LikelihoodFoldEngine):
 
     name, solver_type = "cox", CoxSolver
 
-    def inverse_link(self, predictors: np.ndarray) -> np.ndarray:
-        return predictors
-
-    def own_scores(self, fold: int, predictions: np.ndarray) -> np.ndarray:
-        return self._concordances[fold](predictions)
+    def own_scores(self, fold: int, predictors: np.ndarray) -> np.ndarray:
+        return self._concordances[fold](predictors)
 
     @cached_property
     def _concordances(self) -> list["Concordance"]:

@@ -3,8 +3,15 @@
 import numpy as np
 
 from ..._runtime.jit import compiled, in_place
-from ..glm.rows import _exp, _log
-from ..likelihood.products import add_combination, count_places, fill_gram, fill_sums, four_rows
+from ..likelihood.elementary import exp, log
+from ..likelihood.products import (
+    add_combination,
+    count_places,
+    fill_gram,
+    fill_predictors,
+    fill_sums,
+    four_rows,
+)
 from .sweep import Sweep
 
 _MOST_CANCELLATION = 1e7
@@ -24,13 +31,11 @@ def _fill_risks(
 ) -> float:
     """Return the log-likelihood. Fill each entry's signed risk, and one over each event's sum."""
     risks, sums, gross = rows[0], rows[1], rows[2]
-    for i in range(len(risks)):
-        risks[i] = sweep.offset[i]
-    add_combination(X, places, coef, risks)
+    fill_predictors(X, places, coef, sweep.offset, risks)
     greatest, value = _extremes(risks)[1], 0.0
     for i in range(len(risks)):
         value += sweep.is_event[i] * (risks[i] - greatest)
-        risks[i] = sweep.signs[i] * _exp(risks[i] - greatest)
+        risks[i] = sweep.signs[i] * exp(risks[i] - greatest)
     total = size = 0.0
     for i in range(len(risks)):
         total, size = total * sweep.carries[i] + risks[i], size * sweep.carries[i] + abs(risks[i])
@@ -41,7 +46,7 @@ def _fill_risks(
         inverses[e] = (1 - share) * sums[sweep.before[e]] + share * sums[after]
         is_sure &= inverses[e] > max(_LEAST_RISK, share * gross[after] / _MOST_CANCELLATION)
     for e in range(len(inverses)):
-        value -= _log(inverses[e])
+        value -= log(inverses[e])
         inverses[e] = 1 / inverses[e]
     return value if is_sure else np.nan
 

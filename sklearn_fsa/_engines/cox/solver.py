@@ -19,11 +19,9 @@ from scipy.special import xlog1py
 from ..._data.rows import Rows
 from ..._models.fitting import repeated_rows
 from ..._models.likelihood_model import CoxModel
-from ..._models.statsmodels.kinds.base import NO_INFORMATION
 from ..._models.statsmodels.newton import maximise
 from ..._models.survival import FollowUp, PartialLikelihood, RiskSets
-from ..._numerics import Matrix, Moments
-from ..._objectives.base import Note
+from ..._numerics import Matrix, Moments, dense
 from ..likelihood.newton import Expansions, Maxima
 from ..likelihood.solver import Block, LikelihoodSolver
 from .sweep import plan_sweep
@@ -43,6 +41,7 @@ class CoxSolver(LikelihoodSolver):
 
     model_type = CoxModel
     n_shared = n_intercepts = 0
+    can_separate = True
 
     def __init__(self, matrix: Matrix, rows: Rows, model: CoxModel) -> None:
         if rows.sample_weight is not None:
@@ -53,7 +52,10 @@ class CoxSolver(LikelihoodSolver):
         self._sweep, self.order = plan_sweep(self._sets, self._offset, efron=model.efron)
         contrasts = self._sets.contrasts(matrix)
         contrasts = sparse.csc_array(contrasts) if sparse.issparse(contrasts) else contrasts
-        self.moments = Moments(contrasts, np.zeros(contrasts.shape[0]), None, centred=True)
+        shift = dense(matrix[self._sets.rows[-1:]])[0]
+        self.moments = Moments(
+            contrasts, np.zeros(contrasts.shape[0]), None, centred=True, shift=shift
+        )
         self.centres = np.zeros(matrix.shape[1] + 1)
         self.n_observations = float(self._sets.event.sum())
 
@@ -79,16 +81,10 @@ class CoxSolver(LikelihoodSolver):
             params, value, converged = maximise(likelihood, np.zeros(width))
             found.params[model, :width], found.values[model] = params, value
             found.converged[model], found.last.values[model] = converged, np.nan
-            found.last.informations[model, :width, :width] = likelihood.derivatives(params)[1]
+            gradient, information = likelihood.derivatives(params)
+            found.last.gradients[model, :width] = gradient
+            found.last.informations[model, :width, :width] = information
         return found
-
-    def notes(self, block: Block, found: Maxima, grams: np.ndarray) -> np.ndarray:
-        notes = super().notes(block, found, grams)
-        if grams.size:
-            spare = found.last.informations - NO_INFORMATION * len(self._offset) * grams
-            is_flat = np.linalg.eigvalsh(np.nan_to_num(spare))[:, 0] < 0
-            notes[found.converged & is_flat] = Note.SEPARATED
-        return notes
 
     def least_rises(self, block: Block, found: Maxima, dropped: np.ndarray) -> np.ndarray:
         from .kernel import fill_shortfalls

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._models.families import Response
 from ..._objectives.metrics import METRICS
 from ..likelihood.engine import LikelihoodEngine, LikelihoodFoldEngine
 from .solver import DispersionSolver
@@ -18,10 +19,9 @@ class DispersionFoldEngine(LikelihoodFoldEngine):
 
     name, solver_type = "negative_binomial", DispersionSolver
 
-    def inverse_link(self, predictors: np.ndarray) -> np.ndarray:
+    def respond(self, predictors: np.ndarray, response: Response) -> np.ndarray:
         return np.exp(predictors)
 
-    def own_scores(self, fold: int, predictions: np.ndarray) -> np.ndarray:
+    def own_scores(self, fold: int, predictors: np.ndarray) -> np.ndarray:
         rows = self.problem.rows[self.objective.folds[fold][1]]
-        with np.errstate(all="ignore"):
-            return METRICS["d2_poisson"].function(rows.y, predictions, rows.sample_weight)
+        return METRICS["d2_poisson"].function(rows.y, np.exp(predictors), rows.sample_weight)

@@ -14,12 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._models.statsmodels.likelihoods.counts import STIRLING_FROM
-from ..._runtime.jit import compiled, in_place, inlined
-from ..glm.rows import _exp, _log
-from ..likelihood.products import add_combination, count_places, fill_gram, fill_sums
-
-_SERIES_BELOW = 0.01
-"""Below this, eight terms of log(1 + x) are exact to rounding."""
+from ..._runtime.jit import compiled, in_place
+from ..likelihood.elementary import exp, log1p
+from ..likelihood.products import fill_gram, fill_predictors, fill_sums, with_intercept
 
 
 class Tally(NamedTuple):
@@ -33,19 +30,12 @@ class Tally(NamedTuple):
     constant: float
 
 
-@inlined
-def _log1p(x: float) -> float:
-    tail = 1 / 5 - x * (1 / 6 - x * (1 / 7 - x / 8))
-    series = x * (1 - x * (1 / 2 - x * (1 / 3 - x * (1 / 4 - x * tail))))
-    return series if x < _SERIES_BELOW else _log(1 + x)
-
-
 @in_place
 def _stirling(x: float) -> tuple[float, float, float]:
     """The remainder of Stirling's formula for log Γ(x), and its first two derivatives."""
     value = slope = curvature = 0.0
     while x < STIRLING_FROM:
-        step, product = _log1p(1 / x), x * (x + 1)
+        step, product = log1p(1 / x), x * (x + 1)
         value += (x + 0.5) * step - 1
         slope += step - (x + 0.5) / product
         curvature += 0.5 / product**2
@@ -80,8 +70,8 @@ def _row_terms(tally: Tally, alpha: float, rows: np.ndarray) -> tuple[float, flo
     predictors, slopes, curvatures, crosses = rows[0], rows[1], rows[2], rows[3]
     size, value, first, second = 1 / alpha, 0.0, 0.0, 0.0
     for i in range(len(predictors)):
-        y, weight, mean = tally.y[i], tally.weights[i], _exp(predictors[i])
-        growth, chance = _log1p(alpha * mean), 1 / (1 + alpha * mean)
+        y, weight, mean = tally.y[i], tally.weights[i], exp(predictors[i])
+        growth, chance = log1p(alpha * mean), 1 / (1 + alpha * mean)
         damped, slope = mean * chance, (y - mean) * chance
         slopes[i], crosses[i] = weight * slope, weight * slope * alpha * damped
         curvatures[i] = weight * (1 + alpha * y) * damped * chance
@@ -104,19 +94,12 @@ def expand(
 ) -> None:
     """Fill in each model's expansion. The parameters are log(alpha), intercept and slopes."""
     width = places.shape[1] + 1
-    rows, columns = np.empty((4, X.shape[1])), np.full(width, len(X) - 1)
+    rows, columns = np.empty((4, X.shape[1])), np.empty(width, np.intp)
     gram, crosses = np.empty((width, width)), np.empty(width)
     for model in range(len(places)):
-        for j in range(1, width):
-            columns[j] = places[model, j - 1]
-        own, alpha, information = (
-            columns[: count_places(columns)],
-            np.exp(params[model, 0]),
-            informations[model],
-        )
-        for i in range(X.shape[1]):
-            rows[0, i] = tally.offset[i]
-        add_combination(X, own, params[model, 1:], rows[0])
+        own = columns[: with_intercept(X, places[model], columns)]
+        alpha, information = np.exp(params[model, 0]), informations[model]
+        fill_predictors(X, own, params[model, 1:], tally.offset, rows[0])
         by_row, by_count = _row_terms(tally, alpha, rows), _rising_terms(tally, 1 / alpha)
         values[model] = by_row[0] + by_count[0] + tally.constant
         gradients[model, 0], information[0, 0] = by_row[1] + by_count[1], -by_row[2] - by_count[2]

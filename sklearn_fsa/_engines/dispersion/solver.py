@@ -8,9 +8,9 @@ from scipy.special import gammaln, xlogy
 from ..._data.rows import Rows
 from ..._models.likelihood_model import NegativeBinomialModel
 from ..._models.statsmodels.likelihoods.counts import LEAST_EXCESS, VANISHED
-from ..._numerics import Matrix, Moments, remove_large_means
+from ..._numerics import Matrix
 from ..likelihood.newton import Expansions, Maxima
-from ..likelihood.solver import Block, LikelihoodSolver
+from ..likelihood.solver import Block, RowwiseSolver
 
 _NEAR = 2.0
 """A start's log(alpha) is kept if it is no further than this below that of the empty model."""
@@ -18,7 +18,7 @@ _POISSON_LIKE = 1e-6
 """A fit whose variance exceeds Poisson's by no more than this share has reached that limit."""
 
 
-class DispersionSolver(LikelihoodSolver):
+class DispersionSolver(RowwiseSolver):
     """The shared parameters are log(alpha) and the intercept.
 
     The likelihood is not concave in alpha. It may have a maximum at Poisson's limit and another
@@ -26,21 +26,17 @@ class DispersionSolver(LikelihoodSolver):
     """
 
     model_type = NegativeBinomialModel
-    n_shared, n_intercepts = 2, 1
+    n_shared = 2
 
     def __init__(self, matrix: Matrix, rows: Rows, model: NegativeBinomialModel) -> None:
         from .kernel import Tally
 
-        X, shift = remove_large_means(matrix)
-        self.moments = Moments(X, rows.y, rows.sample_weight, centred=True, shift=shift)
-        self.centres = np.append(self.moments.centre[:-2] + shift, 0)
-        self.order, self.n_observations = self.moments.rows, rows.total_weight
-        y, weights = rows.y[self.order], rows.weights[self.order]
-        offset = np.zeros(len(y)) if rows.offset is None else rows.offset[self.order]
+        super().__init__(matrix, rows, model)
+        y, weights = self.rows.y, self.rows.weights
         distinct, places = np.unique(y, return_inverse=True)
         totals = np.bincount(places, weights)
         constant = -float(totals @ gammaln(distinct + 1))
-        self._tally = Tally(y, weights, offset, distinct, totals, constant)
+        self._tally = Tally(y, weights, self.offset, distinct, totals, constant)
         self._typical = np.average(y, weights=weights)
 
     def guess(self) -> np.ndarray:

@@ -104,17 +104,15 @@ class LikelihoodFoldEngine(LikelihoodSolved, FoldEngine):
         objective = problem.objective
         if not cls.solves(problem) or not (objective.metric or objective.scorer is own_score):
             return False
-        # Without a count or an event, a model has no fit, and refitting says so.
-        outcomes = problem.rows.y.reshape(len(problem.rows.y), -1)[:, -1]
-        return all(outcomes[train].any() for train, _ in objective.folds)
+        return all(cls.solver_type.can_fit(problem.rows[train]) for train, _ in objective.folds)
+
+    def respond(self, predictors: np.ndarray, response: Response) -> np.ndarray:
+        """What a metric reads, given the linear predictors (B, rows)."""
+        return predictors
 
     @abstractmethod
-    def inverse_link(self, predictors: np.ndarray) -> np.ndarray:
-        """What the estimator predicts, given the linear predictors."""
-
-    @abstractmethod
-    def own_scores(self, fold: int, predictions: np.ndarray) -> np.ndarray:
-        """What the estimator's `score` gives for each model's predictions of the test rows."""
+    def own_scores(self, fold: int, predictors: np.ndarray) -> np.ndarray:
+        """What the estimator's `score` gives, for each model's predictors of the test rows."""
 
     @cached_property
     def training(self) -> list[LikelihoodSolver]:
@@ -131,6 +129,22 @@ class LikelihoodFoldEngine(LikelihoodSolved, FoldEngine):
         return scores
 
     def predict_fold(self, members: Members, fold: int, response: Response) -> FoldOutput:
+        predictors, notes = self._predictors(members, fold)
+        with np.errstate(all="ignore"):
+            return FoldOutput(self.respond(predictors, response), notes)
+
+    def score_fold(self, members: Members, fold: int) -> FoldOutput:
+        scores, notes = np.empty(len(members)), np.empty(len(members), np.uint8)
+        for block in in_blocks(len(members), len(self.objective.folds[fold][1])):
+            if self.objective.metric is not None:
+                scores[block], notes[block] = super().score_fold(members[block], fold)
+                continue
+            predictors, notes[block] = self._predictors(members[block], fold)
+            with np.errstate(all="ignore"):
+                scores[block] = self.own_scores(fold, predictors)
+        return FoldOutput(scores, notes)
+
+    def _predictors(self, members: Members, fold: int) -> FoldOutput:
         design, offset = self.problem.design, self.problem.rows.offset
         solver, test = self.training[fold], self.objective.folds[fold][1]
         columns = design.columns_of(members)
@@ -139,14 +153,4 @@ class LikelihoodFoldEngine(LikelihoodSolved, FoldEngine):
             predictors = solver.predict(design.matrix, test, columns, fits)
         else:
             predictors = solver.predict(recoded.matrix, np.arange(len(test)), columns, fits)
-        with np.errstate(over="ignore"):
-            predictions = self.inverse_link(predictors + (0 if offset is None else offset[test]))
-        return FoldOutput(predictions, fits.note)
-
-    def score_fold(self, members: Members, fold: int) -> FoldOutput:
-        measure = self.own_scores if self.objective.metric is None else self.measure
-        scores, notes = np.empty(len(members)), np.empty(len(members), np.uint8)
-        for block in in_blocks(len(members), len(self.objective.folds[fold][1])):
-            predictions, notes[block] = self.predict_fold(members[block], fold, "mean")
-            scores[block] = measure(fold, predictions)
-        return FoldOutput(scores, notes)
+        return FoldOutput(predictors + (0 if offset is None else offset[test]), fits.note)

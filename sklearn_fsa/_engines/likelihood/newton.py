@@ -15,8 +15,8 @@ from ..._models.statsmodels.newton import (
 
 _ERROR = 1e-10
 """The error allowed in a log-likelihood."""
-_LONGEST_RETRY = 10.0
-"""After a step has failed, the next moves no row's predictor by more than this."""
+_SAFE_MOVE = 10.0
+"""A failed step is cut faster while it may move a row's predictor by more than this."""
 
 
 class Expansions(NamedTuple):
@@ -93,7 +93,9 @@ def maximise_each(
         is_higher = trial.values > at.values[active] + SUFFICIENT_GAIN * length * 2 * gains
         for kept, new in zip(at, trial, strict=True):
             kept[active[is_higher]] = new[is_higher]
-        lengths[active] = np.where(is_higher, 1, np.minimum(length / 2, _LONGEST_RETRY / moves))
+        lengths[active] = np.where(
+            is_higher, 1, np.clip(_SAFE_MOVE / moves, length / 16, length / 2)
+        )
     found.params[active], found.values[active] = at.params[active], at.values[active]
     return found
 

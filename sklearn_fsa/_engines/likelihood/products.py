@@ -28,6 +28,15 @@ def count_places(places: np.ndarray) -> int:
     return count
 
 
+@inlined
+def with_intercept(X: np.ndarray, places: np.ndarray, out: np.ndarray) -> int:
+    """Put the place of X's last row, which is constant, before these. Return their number."""
+    out[0] = len(X) - 1
+    for j in range(len(places)):
+        out[j + 1] = places[j]
+    return count_places(out)
+
+
 @in_place
 def add_combination(X: np.ndarray, places: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
     """out += coef @ X[places]."""
@@ -38,6 +47,16 @@ def add_combination(X: np.ndarray, places: np.ndarray, coef: np.ndarray, out: np
         b2, b3 = coef[j + 2] if j + 2 < count else 0.0, coef[j + 3] if j + 3 < count else 0.0
         for i in range(len(out)):
             out[i] += b0 * x0[i] + b1 * x1[i] + b2 * x2[i] + b3 * x3[i]
+
+
+@inlined
+def fill_predictors(
+    X: np.ndarray, places: np.ndarray, coef: np.ndarray, offset: np.ndarray, out: np.ndarray
+) -> None:
+    """out = offset + coef @ X[places]."""
+    for i in range(len(out)):
+        out[i] = offset[i]
+    add_combination(X, places, coef, out)
 
 
 @in_place

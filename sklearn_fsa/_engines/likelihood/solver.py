@@ -9,13 +9,16 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..._data.rows import Rows
-from ..._numerics import BLOCK, Matrix, Moments, dense, independent_columns
+from ..._models.statsmodels.kinds.base import NO_INFORMATION, STILL
+from ..._numerics import BLOCK, Matrix, Moments, dense, independent_columns, remove_large_means
 from ..._numerics.rounding import CLEAR_EIGENVALUE
 from ..._objectives.base import Note
 from .newton import Expansions, Maxima, maximise_each, solve_each
 
 _FEW_MODELS = 3
 """A batch of no more gains nothing from fitting a typical model first."""
+_RUNAWAY = 0.02
+"""A predictor that a step moves this far for no gain is on its way to infinity."""
 _MOST_COLUMNS = 100
 """With more, the model of every column costs more than it saves."""
 _ROWS_PER_COLUMN = 5
@@ -63,6 +66,8 @@ class LikelihoodSolver(ABC):
     model_type: ClassVar[type]
     n_shared: ClassVar[int]
     n_intercepts: ClassVar[int]
+    can_separate: ClassVar[bool] = False
+    """Whether an infinite coefficient is worth a note."""
     moments: Moments
     """Those of the columns, as far as the likelihood can see them."""
     order: np.ndarray
@@ -75,6 +80,11 @@ class LikelihoodSolver(ABC):
 
     @abstractmethod
     def __init__(self, matrix: Matrix, rows: Rows, model: object) -> None: ...
+
+    @classmethod
+    def can_fit(cls, rows: Rows) -> bool:
+        """Whether there is an event or a count, without which no model has a fit."""
+        return bool(rows.y.reshape(len(rows.y), -1)[:, -1].any())
 
     @abstractmethod
     def expand(self, block: Block, params: np.ndarray) -> Expansions:
@@ -93,10 +103,6 @@ class LikelihoodSolver(ABC):
             extents,
             polishes=self.predicts,
         )
-
-    def notes(self, block: Block, found: Maxima, grams: np.ndarray) -> np.ndarray:
-        """Each fit's `Note`. `grams` are the correlations of its columns."""
-        return np.where(found.converged, Note.NONE, Note.UNCONVERGED)
 
     def least_rises(self, block: Block, found: Maxima, dropped: np.ndarray) -> np.ndarray:
         """The least rise in each deviance without the columns that `dropped` (B, D, k) marks."""
@@ -151,9 +157,11 @@ class LikelihoodSolver(ABC):
         needed, places = np.unique(columns, return_inverse=True)
         values = dense(matrix[:, needed][rows]).T - self.centres[needed, None]
         intercepts = fits.shared[:, self.n_shared - self.n_intercepts :].sum(axis=1)
-        coef = np.zeros((len(columns), len(needed)))
-        np.put_along_axis(coef, places.reshape(columns.shape), fits.coef, axis=1)
-        return coef @ values + intercepts[:, None]
+        predictors = np.tile(intercepts[:, None], len(rows))
+        # Column by column, so that equal rows get equal sums, and ranking metrics see their tie.
+        for coef, place in zip(fits.coef.T, places.reshape(columns.shape).T, strict=True):
+            predictors += coef[:, None] * values[place]
+        return predictors
 
     def block(self, columns: np.ndarray) -> Block:
         """These models, with their columns' values."""
@@ -225,7 +233,25 @@ class LikelihoodSolver(ABC):
     ) -> None:
         fits.deviance[models] = -2 * found.values
         fits.shared[models] = found.params[:, : self.n_shared]
-        fits.note[models] = self.notes(block, found, grams)
+        fits.note[models] = np.where(found.converged, Note.NONE, Note.UNCONVERGED)
+        if self.can_separate and found.params.size:
+            fits.note[models[self._are_separated(block, found, grams)]] = Note.SEPARATED
+
+    def _are_separated(self, block: Block, found: Maxima, grams: np.ndarray) -> np.ndarray:
+        """Which fits have a flat direction along which they still move, or one that is level."""
+        informations, slopes = np.nan_to_num(found.last.informations), slice(self.n_shared, None)
+
+        def is_flatter_than(share: float) -> np.ndarray:
+            spare = informations.copy()
+            spare[:, slopes, slopes] -= share * self.moments.total_weight * grams
+            return np.linalg.eigvalsh(spare)[:, 0] < 0
+
+        is_flat = found.converged & is_flatter_than(NO_INFORMATION)
+        if not is_flat.any():
+            return is_flat
+        steps = solve_each(informations, found.last.gradients)[:, slopes]
+        is_moving = np.vecdot(np.abs(steps), block.extents[block.places]) > _RUNAWAY
+        return is_flat & (is_moving | is_flatter_than(STILL * NO_INFORMATION))
 
     def _maximise(self, block: Block, columns: np.ndarray) -> Maxima:
         """Start from a related model's fit, and where that fails, from the empty model's."""
@@ -254,6 +280,27 @@ class LikelihoodSolver(ABC):
         fit = LikelihoodSolver.climb(self, typical, self._cold_starts(typical))
         numbers = np.where(is_common, np.cumsum(is_common) - 1, -1)
         return _projected(fit, numbers[block.places], self.n_shared)
+
+
+class RowwiseSolver(LikelihoodSolver):
+    """For a sum over weighted rows. The last shared parameter is the intercept."""
+
+    n_intercepts = 1
+
+    def __init__(self, matrix: Matrix, rows: Rows, model: object) -> None:
+        X, shift = remove_large_means(matrix)
+        weights = rows.weights * self.informative(rows)
+        weights = None if (weights == 1).all() else weights
+        self.moments = Moments(X, np.zeros(len(rows.y)), weights, centred=True, shift=shift)
+        self.centres = np.append(self.moments.centre[:-2] + shift, 0)
+        self.order, self.n_observations = self.moments.rows, self.moments.total_weight
+        self.rows = rows[self.order]
+        self.offset = np.zeros(len(self.order)) if rows.offset is None else rows.offset[self.order]
+
+    @classmethod
+    def informative(cls, rows: Rows) -> np.ndarray:
+        """Which rows the likelihood depends on."""
+        return np.full(len(rows.y), True)
 
 
 def _projected(fit: Maxima, places: np.ndarray, n_shared: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.rows import Rows, read_numbers
-from ..._data.table import Schema, listing, read_table
+from ..._data.table import Schema, read_table
 from ..._numerics import dense
 from ..._terms.coding import Coding
 from ..likelihood_model import LikelihoodModel, Traits
@@ -178,7 +178,9 @@ class StatsmodelsEstimator(LikelihoodModel):
         _check_arguments(kind, rows)
         self._rows = rows
         if kind.is_classifier:
-            self.classes_ = _find_classes(kind, rows)
+            self.classes_ = (
+                np.unique(rows.y[rows.weights > 0]) if rows.y.ndim == 1 else np.arange(2)
+            )
         self._fit = fit = StatsmodelsFit(kind, X, names, self._encode(rows))
         self.coef_, self.intercept_ = fit.coefficients()
         self.deviance_, self.df_ = float(fit.deviance), fit.n_parameters
@@ -389,13 +391,3 @@ def _check_arguments(kind: Kind, rows: Rows) -> None:
 def _check_offset(kind: Kind, offset: Any) -> None:
     if offset is not None and not kind.takes_offset:
         raise ValueError(f"{kind.name} takes no offset. Leave it out, or make it a column of X.")
-
-
-def _find_classes(kind: Kind, rows: Rows) -> np.ndarray:
-    classes = np.unique(rows.y[rows.weights > 0]) if rows.y.ndim == 1 else np.arange(2)
-    if kind.is_binary and len(classes) > 2:
-        raise ValueError(
-            f"Only binary classification is supported. y has the classes {listing(classes)}. "
-            "MNLogit takes more than two."
-        )
-    return classes

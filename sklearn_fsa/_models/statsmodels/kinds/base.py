@@ -10,8 +10,9 @@ from scipy.special import xlogy
 from sklearn.metrics import r2_score
 
 from ...._data.rows import Rows
+from ...._data.table import listing
 from ...families import GLMFamily, find_family
-from ...likelihood_model import CoxModel, NegativeBinomialModel
+from ...likelihood_model import BinomialModel, OtherLikelihood
 from ..newton import MAX_ITER, LogLikelihood, Maximum, highest, maximise, solve_uphill
 
 Options: TypeAlias = dict[str, Any]
@@ -23,7 +24,9 @@ CONCAVE_FAMILIES = {
 REPORTING_ONLY = {"disp", "cov_type", "cov_kwds", "use_t"}
 # On columns of unit variance, less information than this for each row means that a coefficient is
 # on its way to infinity.
-NO_INFORMATION = 1e-8
+NO_INFORMATION = 3e-7
+# A step this short in such a coefficient is rounding, as is this share of that information.
+STILL = 1e-6
 # Residuals of 1e-11 of y's spread are rounding, which must not rank exact fits.
 _EXACT_FIT = 1e-22
 
@@ -113,8 +116,12 @@ class Kind:
         return None
 
     @property
-    def fast_likelihood(self) -> CoxModel | NegativeBinomialModel | None:
-        """The likelihood whose engine gives the same fit, if there is one that is not a GLM's."""
+    def fast_likelihood(self) -> OtherLikelihood | None:
+        """The likelihood whose engine gives the same fit, where the GLM engine may not."""
+        is_plain = self._is_standard and self.model_params.keys() <= {"family"}
+        if is_plain and self.is_binary and self.name in ("GLM", "Logit", "Probit"):
+            link = self._family_and_link[1]
+            return BinomialModel(link) if link in ("logit", "probit", "cloglog") else None
         return None
 
     @property
@@ -171,6 +178,11 @@ class Kind:
         rows.check_target(classes=self.is_classifier)
         if not self.is_classifier:
             self.check_target(rows.y)
+        elif self.is_binary and len(classes := np.unique(rows.y)) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has the classes {listing(classes)}. "
+                "MNLogit takes more than two."
+            )
 
     def check_target(self, y: np.ndarray) -> None:
         if self.family_name in ("Gamma", "InverseGaussian") and y.min() <= 0:
@@ -267,8 +279,12 @@ def is_separated(likelihood: LogLikelihood, best: Maximum, n_rows: float) -> boo
     """Whether the likelihood has reached its limit along a direction that never ends."""
     if not (best.converged and best.params.size):
         return False
-    information = likelihood.derivatives(best.params)[1]
-    return bool(np.linalg.eigvalsh(information)[0] < NO_INFORMATION * n_rows)
+    gradient, information = likelihood.derivatives(best.params)
+    curvatures, directions = np.linalg.eigh(information)
+    is_flat = curvatures < NO_INFORMATION * n_rows
+    # A skewed column can be as flat at a finite maximum, but Newton's step there is nothing.
+    is_moving = np.abs(gradient @ directions) > STILL * curvatures
+    return bool((is_flat & (is_moving | (curvatures < STILL * NO_INFORMATION * n_rows))).any())
 
 
 def covariance_at(model: Any, params: np.ndarray) -> np.ndarray:

@@ -48,7 +48,9 @@ class Cox(Kind):
         return super().arguments(rows) | given
 
     def identified(self, X: np.ndarray, rows: Rows) -> np.ndarray:
-        kept = OrthogonalBasis.of(RiskSets(FollowUp.of(rows)).contrasts(X)).kept
+        sets = RiskSets(FollowUp.of(rows))
+        # Back at their own size, by which the rank test judges their rounding.
+        kept = OrthogonalBasis.of(sets.contrasts(X) + X[sets.rows[-1]]).kept
         return X * np.isin(np.arange(X.shape[1]), kept)
 
     def estimate(self, exog: np.ndarray, rows: Rows) -> Estimate:
