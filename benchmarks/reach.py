@@ -5,6 +5,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
 
 import sklearn_fsa as fsa
@@ -26,6 +27,10 @@ SEARCHES = {
         _exact().set_params(estimator=unpenalised_logistic()),
     ),
     "pairs of 5,000 columns": (partial(correlated, 1000, 5000, 10), _exact(interactions=True)),
+    "hierarchical BIC, diabetes with all pairs": (
+        lambda _: load_diabetes(return_X_y=True),
+        _exact(scope=".^2", scoring="bic", n_best=10),
+    ),
     **{
         f"BIC, {p} columns": (partial(correlated, 1000, p, p // 10), _exact(scoring="bic"))
         for p in (150, 180, 200, 220, 240)
