@@ -19,7 +19,7 @@ from .factorisations import (
 )
 from .moments import Moments
 from .rank import WIDEST_IN_A_BATCH, GramBasis, ScaledSVD, are_independent, without_noise
-from .rounding import ACCURACY, COEFFICIENT_ACCURACY, is_exact_fit
+from .rounding import ACCURACY, is_accurate, is_exact_fit
 
 _IN_CACHE = 1 << 17
 
@@ -53,14 +53,14 @@ def fit_least_squares(
     lengths = units[columns] if coef and units is not None else None
     if width > WIDEST_IN_A_BATCH:
         is_small = (columns[:, WIDEST_IN_A_BATCH:] < 0).all(axis=1)
-        is_accurate = is_small | _fit_each(moments, with_y, ridge, lengths, fits, coef, ~is_small)
+        is_sure = is_small | _fit_each(moments, with_y, ridge, lengths, fits, coef, ~is_small)
         if is_small.any():
             small = columns[is_small, :WIDEST_IN_A_BATCH]
             found = fit_least_squares(moments, small, penalty, coef=coef, units=units)
             fits.rss[is_small], fits.coef[is_small, :WIDEST_IN_A_BATCH] = found
     else:
-        is_accurate = _fit_together(moments, with_y, ridge, fits, coef)
-    for rows in moments.vector_blocks(~is_accurate, width):
+        is_sure = _fit_together(moments, with_y, ridge, fits, coef)
+    for rows in moments.vector_blocks(~is_sure, width):
         fits.rss[rows], fits.coef[rows] = _fit_vectors(
             moments, with_y[rows], ridge[rows], None if lengths is None else lengths[rows]
         )
@@ -68,23 +68,12 @@ def fit_least_squares(
     return fits
 
 
-def _is_accurate(moments: Moments, of_x: np.ndarray, of_y: np.ndarray, coef: bool) -> np.ndarray:
-    """Whether fits are good enough, from the inflation of their columns and what y adds to it.
-
-    With v the residual's coefficients, y adds v'v / rss. Over the Gram error, that is the relative
-    error in rss. The fitted values' error, relative to the residual, is the geometric mean of it
-    and the total. The coefficients' is the inflation of the columns.
-    """
-    is_accurate = moments.gram_error * np.sqrt(of_y * (of_x + of_y)) <= ACCURACY
-    return is_accurate & (moments.gram_error * of_x <= (COEFFICIENT_ACCURACY if coef else np.inf))
-
-
 def _fit_together(
     moments: Moments, with_y: np.ndarray, ridge: np.ndarray, fits: LeastSquaresFits, coef: bool
 ) -> np.ndarray:
     """Fill in `fits` from a stack of Gram matrices. Return which are accurate."""
     n_models, width = with_y.shape
-    is_accurate = np.ones(n_models, bool)
+    is_sure = np.ones(n_models, bool)
     for block in in_blocks(n_models, moments.cost(width), _IN_CACHE + 64 * width**2):
         gram = moments.gram_blocks(with_y[block])
         add_to_diagonal(gram, ridge[block])
@@ -92,11 +81,13 @@ def _fit_together(
             pivots = factor(gram)
         else:
             pivots, added = factor_with_inflations(gram, ACCURACY / moments.gram_error)
-            is_accurate[block] = _is_accurate(moments, added[:-1].sum(axis=0), added[-1], coef)
+            is_sure[block] = is_accurate(
+                moments.gram_error, added[:-1].sum(axis=0), added[-1], coef=coef
+            )
         fits.rss[block] = pivots[-1]
         if coef:
             fits.coef[block] = substitute_back(gram)
-    return is_accurate
+    return is_sure
 
 
 def _fit_each(
@@ -124,7 +115,7 @@ def _fit_each(
             if lengths is not None and len(basis.null):
                 found = shortest(found, basis.null, lengths[model, is_own])
             fits.coef[model, is_own] = found
-    return _is_accurate(moments, of_x, of_y, coef)
+    return is_accurate(moments.gram_error, of_x, of_y, coef=coef)
 
 
 def _fit_vectors(

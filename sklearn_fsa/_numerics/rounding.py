@@ -64,6 +64,20 @@ def gram_error(n_rows: int) -> float:
     return EPSILON * (8 + math.sqrt(n_rows) / 16)
 
 
+def is_accurate(
+    error: np.ndarray | float, of_x: np.ndarray, of_y: np.ndarray, *, coef: bool = False
+) -> np.ndarray:
+    """Whether fits from inner products with this `error` are good enough, or with `coef` their
+    coefficients too. `of_x` is the inflation of their columns, and `of_y` what y adds to it.
+
+    With v the residual's coefficients, y adds v'v / rss, which scales the relative error in rss.
+    That in the fitted values goes with the geometric mean of it and the total inflation, and that
+    in the coefficients with the inflation of the columns.
+    """
+    is_close = error * np.sqrt(of_y * (of_x + of_y)) <= ACCURACY
+    return is_close & (error * of_x <= COEFFICIENT_ACCURACY) if coef else is_close
+
+
 def stored_error(magnitudes: np.ndarray, is_single: np.ndarray) -> np.ndarray:
     """How far storing them may have moved columns, once they are centred and of unit length.
 

@@ -95,6 +95,7 @@ def test_a_difference_of_epochs_is_found(select):
     assert selector.score(X, y) > 0.99
 
 
+@pytest.mark.filterwarnings("ignore:The empty model")
 @pytest.mark.parametrize(
     "estimator", [LinearRegression(), GAMLSSRegressor(), StatsmodelsEstimator(sm.RLM)]
 )

@@ -8,7 +8,9 @@ import numpy as np
 
 from ..._data.subsets import Members, Subset, sizes_of
 from ..._models.families import GAUSSIAN
-from ..._numerics import factor, in_blocks
+from ..._numerics import in_blocks
+from ..._numerics.factorisations import factor_with_inflations
+from ..._numerics.rounding import ACCURACY, gram_error, is_accurate
 from ..._objectives.base import new_scores
 from ..._objectives.criteria import Complexity, Criterion, Sample
 from ..._objectives.misfits import Misfit
@@ -18,7 +20,13 @@ from ..screen import Neighbourhood, Screen, Shortlist
 from .expanded import ExpandedEngine
 from .sums import ProductSums, layout_of
 
-_DOUBTFUL = 1e-7
+_LEAST_LENGTH = 1e-3
+"""A product's sum of squares per row is about 1. Rows that are missing are subtracted from such
+sums, so one that is far smaller has kept the rounding error of this much."""
+_ROW_ERROR = 1e-6
+"""A count of rows is such a difference too."""
+_F_MARGIN = 0.999
+"""Keeps the rounding in an F statistic from ruling out a model that ties with the cutoff."""
 _MOST_COLUMNS = 24
 """In a base's terms. Past this, the products of pairs cost more than building each model."""
 _MOST_DENSE = 1 << 25
@@ -104,15 +112,17 @@ class ProductsEngine(ExpandedEngine[Criterion]):
         n = lengths[0]
         with np.errstate(all="ignore"):
             total = lengths[-1] - gram[-1, 0] ** 2 / n
-            pivots = factor(gram)
-            rss, shares = pivots[-1], pivots / np.maximum(lengths, 1e-3 * n)
-            is_sure = (shares[:-1].min(axis=0) * np.maximum(shares[-1], 0) > _DOUBTFUL) & (n > rank)
-        loss = np.where(is_sure | (n < (self.problem.min_rows or 0) - 1e-6), np.inf, np.nan)
-        is_sure &= n >= (self.problem.min_rows or 0) - 1e-6
+            error = gram_error(len(self.problem.rows.y))
+            pivots, added = factor_with_inflations(gram, ACCURACY / error)
+            error *= np.maximum(_LEAST_LENGTH * n / lengths.min(axis=0), 1)
+            is_sure = is_accurate(error, added[:-1].sum(axis=0), added[-1]) & (n > rank)
+        rss, is_short = pivots[-1], n < (self.problem.min_rows or 0) - _ROW_ERROR
+        loss = np.where(is_sure | is_short, np.inf, np.nan)
+        is_sure &= ~is_short
         if criterion.misfit is Misfit.LOG_PVALUE:
             explained = (gram[-1, rank - top_width : rank] ** 2).sum(axis=0)
             if top_width == 1:  # P-values are dear, and most are nowhere near the cutoff.
-                is_sure &= explained * (n - rank) >= 0.999 * smallest_f(cutoff) * rss
+                is_sure &= explained * (n - rank) >= _F_MARGIN * smallest_f(cutoff) * rss
             rss = rss[is_sure]
             loss[is_sure] = log_f_test(rss + explained[is_sure], rss, top_width, n[is_sure] - rank)
             return loss
