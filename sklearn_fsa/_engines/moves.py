@@ -25,7 +25,7 @@ class Moves:
     """The moves from B subsets of at most k columns. The last of the D drops is to drop nothing."""
 
     def __init__(self, design: Design, neighbourhoods: Sequence[Neighbourhood]) -> None:
-        members = pack([subset for subset, _ in neighbourhoods])
+        self.members = members = pack([subset for subset, _ in neighbourhoods])
         self.sizes, self.columns = sizes_of(members), design.columns_of(members)
         self.allowed = np.zeros((len(members), members.shape[1] + 1, design.n_units + 1), bool)
         for padded, (subset, allowed) in zip(self.allowed, neighbourhoods, strict=True):

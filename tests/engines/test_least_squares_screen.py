@@ -69,7 +69,8 @@ def wide(seed):
 def test_every_move_is_within_its_range(estimator, scoring, table, sizes, seed, monkeypatch):
     original, n_bounded = screen.UpdateScreen._eligible, []
 
-    def check(self, moves, members, listed, status):
+    def check(self, moves, listed, status):
+        members = moves.members
         subsets = [
             tuple(
                 sorted(
@@ -86,7 +87,7 @@ def test_every_move_is_within_its_range(estimator, scoring, table, sizes, seed, 
         is_known, is_redundant = status != UNKNOWN, scores["note"] == Note.REDUNDANT
         assert ((status == REDUNDANT) == is_redundant)[is_known].all()
         n_bounded.append(np.isfinite(listed.least).sum())
-        return original(self, moves, members, listed, status)
+        return original(self, moves, listed, status)
 
     X, y = table(seed)
     selector = FeasibleSolutionSelector(

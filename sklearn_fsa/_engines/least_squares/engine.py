@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._data.subsets import Members, pack
+from ..._data.subsets import Members, Subset, pack
 from ..._models.families import GAUSSIAN
 from ..._numerics import in_blocks, leverages
 from ..._objectives.criteria import Counts, Criterion, Sample
@@ -14,6 +14,9 @@ from ..._problem.problem import Problem
 from ..linear.engine import LinearEngine
 from ..linear.solver import Solutions
 from .solver import LeastSquaresSolver
+
+_START_WORK = 1.2e9
+"""The default starts of a swap search aim at about a second in all."""
 
 
 class LeastSquaresEngine(LinearEngine):
@@ -27,6 +30,11 @@ class LeastSquaresEngine(LinearEngine):
         super().__init__(problem)
         self.design, self.total = problem.design, self.whole.scale[self.whole.p] ** 2
         self.first_batch = self.solver.first_batch(reads_rows=self.objective.misfit is Misfit.PRESS)
+
+    def affordable_starts(self, typical: Subset) -> int:
+        return min(
+            self.n_starts, self.solver.affordable_starts(self.design, typical, 1, _START_WORK)
+        )
 
     @cached_property
     def sample(self) -> Sample:

@@ -4,12 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._data.subsets import Subset
 from ..._numerics import Moments, in_blocks
 from ..._objectives.cross_validation import CrossValidation
 from ..._problem.problem import Problem
 from ..linear.engine import LinearFoldEngine
 from .solver import LeastSquaresSolver
 
+_START_WORK = 4e9
+"""The default starts of a swap search aim at a few seconds in all."""
 _CANCELLED = 1e-4
 """A quadratic form below this share of its terms has lost digits, and is computed from the rows."""
 
@@ -24,6 +27,12 @@ class LeastSquaresFoldEngine(LinearFoldEngine):
     def __init__(self, problem: Problem[CrossValidation]) -> None:
         super().__init__(problem)
         self.first_batch = self.solver.first_batch(reads_rows=self.metric.from_squares is None)
+
+    def affordable_starts(self, typical: Subset) -> int:
+        design, n_passes = self.problem.design, 2 * self.objective.n_folds
+        return min(
+            self.n_starts, self.solver.affordable_starts(design, typical, n_passes, _START_WORK)
+        )
 
     @cached_property
     def testing(self) -> list[Moments]:

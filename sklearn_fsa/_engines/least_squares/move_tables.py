@@ -11,6 +11,7 @@ from ..._numerics.rounding import ACCURACY
 from .engine import LeastSquaresEngine
 from .folds import LeastSquaresFoldEngine
 from .held_out import HeldOutUpdates
+from .starting_fits import StartingFits
 from .updates import Picks, Updates
 
 ELIGIBLE, UNKNOWN, REDUNDANT = range(3)
@@ -20,30 +21,28 @@ _FEW_MOVES = 200
 """It is quicker to give so many their ranges than to sift them first."""
 
 
-def eligibility(updates: Updates, picks: Picks, *, has_hierarchy: bool) -> np.ndarray:
-    """From updates of unpenalised fits to all the rows.
+def own_dimensions(fits: StartingFits) -> np.ndarray:
+    """For each column, how many dimensions only its unit spans. Infinite if it cannot leave."""
+    owners = fits.moves.owners
+    keys = owners + 1 + np.arange(len(owners))[:, None] * (owners.max(initial=0) + 2)
+    return np.where(owners >= 0, np.bincount(keys.ravel(), fits.is_freed[0].ravel())[keys], np.inf)
+
+
+def eligibility(updates: Updates, picks: Picks, after_drops: np.ndarray) -> np.ndarray:
+    """From updates of unpenalised fits to all the rows, and the eligibility of each drop alone.
 
     A unit is needed while it spans a dimension of its own. It can lose one only to a unit that
-    depends on it, and regain one only when a unit leaves that is in a dependence.
+    depends on it.
     """
     fits, (states, drops, places) = updates.fits, picks
     adds_nothing = (updates.added_rank[0] == 0) & (updates.added.columns[:, 0] >= 0)
     found = adds_nothing[states, places] * REDUNDANT
-    owners, is_aliased = fits.moves.owners, updates.is_aliased[0]
-    if is_aliased.any() or (fits.rank[0] < fits.moves.widths_left[:, -1]).any():
-        keys = owners + 1 + np.arange(len(owners))[:, None] * (owners.max(initial=0) + 2)
-        n_own = np.bincount(keys.ravel(), fits.is_freed[0].ravel())[keys]
-        is_spare = (n_own := np.where(owners >= 0, n_own, np.inf)) == 0
-        may_help = np.vecdot(fits.moves.dropped, (fits.is_involved[0] | is_spare)[:, None]) > 0
-        after_drop = np.where(may_help | has_hierarchy, UNKNOWN, REDUNDANT)
-        found = np.maximum(found, (after_drop * is_spare.any(axis=1)[:, None])[states, drops])
-        is_at_risk = n_own[states] <= is_aliased[states, places].sum(axis=1, keepdims=True)
-        may_displace = (is_at_risk & updates.is_involved[0, states, :, places]).any(axis=1)
-        found = np.maximum(found, may_displace * UNKNOWN)
-    found[
-        updates.is_irregular[picks] | ~updates.is_sure[0, states, places] | ~fits.is_sure[states]
-    ] = UNKNOWN
-    return found
+    if (is_aliased := updates.is_aliased[0]).any():
+        is_at_risk = own_dimensions(fits)[..., None] <= is_aliased.sum(axis=2)[:, None]
+        may_displace = (is_at_risk & updates.is_involved[0]).any(axis=1)
+        found = np.maximum(found, may_displace[states, places] * UNKNOWN)
+    found[updates.is_irregular[picks] | ~updates.is_sure[0, states, places]] = UNKNOWN
+    return np.where(fits.is_sure[states], np.maximum(found, after_drops[states, drops]), UNKNOWN)
 
 
 class MoveTable(ABC):
@@ -60,8 +59,8 @@ class MoveTable(ABC):
         """Their least and greatest losses, (2, P), without solving any."""
         return _unbounded_where(self.is_irregular[picks], self._ranges(picks))
 
-    def is_unsolved(self, picks: Picks) -> np.ndarray:
-        """Whose ranges `solved` would narrow."""
+    def is_unsolved(self, picks: Picks, ranges: np.ndarray) -> np.ndarray:
+        """Whose `ranges` `solved` would narrow."""
         excess = self.updates.excess[:, *picks].max(axis=0)
         return self.is_irregular[picks] | (excess > ACCURACY**2)
 
@@ -141,6 +140,11 @@ class FoldTable(MoveTable):
     def __init__(self, engine: LeastSquaresFoldEngine, held_out: HeldOutUpdates) -> None:
         super().__init__(held_out.updates, held_out.is_irregular)
         self.engine, self.held_out = engine, held_out
+
+    def is_unsolved(self, picks: Picks, ranges: np.ndarray) -> np.ndarray:
+        """A solved move's error comes from its own coefficients, and not from a bound on them."""
+        is_rough = ranges[1] - ranges[0] > self.engine.tolerance(ranges[0])
+        return is_rough | super().is_unsolved(picks, ranges)
 
     def _parts(self, picks: Picks) -> Iterator[slice]:
         """Each has the moves of one subset."""

@@ -25,6 +25,7 @@ from .move_tables import (
     FoldTable,
     MoveTable,
     eligibility,
+    own_dimensions,
 )
 from .starting_fits import StartingFits
 from .updates import AddedUnits, Picks, Updates, most_gains
@@ -58,8 +59,7 @@ class UpdateScreen(Screen[SquaresEngine]):
         return [AddedUnits.of(folds, units, columns) for units, columns in self._groups]
 
     def shortlist(self, neighbourhoods: Sequence[Neighbourhood]) -> list[Shortlist]:
-        members = pack([subset for subset, _ in neighbourhoods])
-        columns = self.design.columns_of(members)
+        columns = self.design.columns_of(pack([subset for subset, _ in neighbourhoods]))
         for moments in self._folds:
             moments.fetch(np.append(columns, moments.p))  # One pass over X serves them all.
         cost = ((columns.shape[1] + 1) * self._n_columns + self._n_own) * len(self._folds)
@@ -68,22 +68,21 @@ class UpdateScreen(Screen[SquaresEngine]):
         found: list[Shortlist] = []
         for block in in_blocks(len(neighbourhoods), cost, most):
             with np.errstate(all="ignore"):
-                found += self._screen(Moves(self.design, neighbourhoods[block]), members[block])
+                found += self._screen(Moves(self.design, neighbourhoods[block]))
         return found
 
-    def _screen(self, moves: Moves, members: np.ndarray) -> list[Shortlist]:
+    def _screen(self, moves: Moves) -> list[Shortlist]:
         parts, is_open = [], np.zeros(moves.allowed.shape, bool)
         for table, picks, status in self._tables(moves):
             adds, ranges = table.updates.added.units[picks.places], table.ranges(picks)
             parts.append((picks.states, picks.drops, adds, *ranges, status))
-            if (is_unsolved := table.is_unsolved(picks)).any():
-                to_beat = self._to_beat(len(members), *_joined(parts))
-                is_unsolved &= (ranges[0] <= to_beat[picks.states]) & (status != REDUNDANT)
+            if (is_unsolved := table.is_unsolved(picks, ranges)).any():
+                is_unsolved &= self._rivals(len(moves.sizes), *_joined(parts))[-len(adds) :]
                 if is_unsolved.any():  # The part holds views of these ranges.
                     ranges[:, is_unsolved] = table.solved(picks.take(is_unsolved))
         if not (is_sure := table.updates.fits.is_sure).all():
             is_open[~is_sure] = moves.allowed[~is_sure]
-        known = self._eligible(moves, members, *_joined(parts))
+        known = self._eligible(moves, *_joined(parts))
         return moves.shortlists(self.engine.tolerance, [known], is_open)
 
     @abstractmethod
@@ -98,56 +97,67 @@ class UpdateScreen(Screen[SquaresEngine]):
             if len(places := np.flatnonzero(is_added[units])):
                 yield group, places
 
-    def _eligibility(self, updates: Updates, picks: Picks) -> np.ndarray:
-        if self.engine.whole.is_full_rank:
-            return np.full(len(picks.states), ELIGIBLE)
-        return eligibility(updates, picks, has_hierarchy=bool(len(self.design.requires)))
+    def _after_drops(self, fits: StartingFits) -> np.ndarray:
+        """The eligibility of each drop alone, from unpenalised fits to all the rows: (B, D)."""
+        moves, found = fits.moves, np.full(fits.moves.allowed.shape[:2], ELIGIBLE)
+        if (fits.rank[0] == moves.widths_left[:, -1]).all():
+            return found
+        is_spare = own_dimensions(fits) == 0
+        # Under a hierarchy, a unit that adds nothing may be needed by a product.
+        found[is_spare.any(axis=1)] = verdict = UNKNOWN if len(self.design.requires) else REDUNDANT
+        may_help = np.vecdot(moves.dropped, (fits.is_involved[0] | is_spare)[:, None]) > 0
+        states, drops = np.nonzero(may_help & (found != ELIGIBLE))
+        if len(states):
+            nothing = np.full(len(states), self.design.n_units)
+            found[states, drops] = self._are_redundant(moves, states, drops, nothing) * verdict
+        return found
 
-    def _to_beat(self, n_states: int, listed: Ranges, status: np.ndarray) -> np.ndarray:
-        """For each subset, the loss above which a move neither beats nor ties an eligible one."""
-        best, is_eligible = np.full(n_states, np.inf), status == ELIGIBLE
-        np.fmin.at(best, listed.states[is_eligible], listed.greatest[is_eligible])
-        return best + 10 * self.engine.tolerance(best)
-
-    def _eligible(
-        self, moves: Moves, members: np.ndarray, listed: Ranges, status: np.ndarray
-    ) -> Ranges:
-        """The same moves, so that only an eligible one is given a loss or rules others out."""
-        states, _, _, least, greatest = listed
-        to_beat = self._to_beat(len(members), listed, status)[states]
-        if status.any():
-            to_beat = self._ask(moves, members, listed, status, to_beat)
-            # A redundant subset is chosen only if no other can be.
-            is_excluded = (status == REDUNDANT) & (to_beat < np.inf)
-            least = np.where(status == ELIGIBLE, least, np.minimum(least, _HUGE))
-            least[is_excluded], greatest = np.inf, np.where(status == ELIGIBLE, greatest, np.inf)
-        # Without a rival, the winner needs no more digits than it has.
-        is_decided = np.bincount(states[least <= to_beat], minlength=len(members)) == 1
-        least = np.where(is_decided[states] & (greatest < np.inf), greatest, least)
-        # A range with one infinite end has its move evaluated. With two, it would pass for precise.
-        return listed._replace(least=np.maximum(least, -_HUGE), greatest=greatest)
-
-    def _ask(
-        self,
-        moves: Moves,
-        members: np.ndarray,
-        listed: Ranges,
-        status: np.ndarray,
-        to_beat: np.ndarray,
+    def _are_redundant(
+        self, moves: Moves, states: np.ndarray, drops: np.ndarray, adds: np.ndarray
     ) -> np.ndarray:
-        """Settle the `status` of moves that may win, the best first. Return the new `to_beat`."""
-        (states, drops, adds, least, _), n_each = listed, 1
-        while (is_asked := (status == UNKNOWN) & (-np.inf < least) & (least <= to_beat)).any():
-            asked = np.flatnonzero(is_asked)
-            asked = asked[np.lexsort((least[asked], states[asked]))]
+        """Ask the engine about these moves."""
+        ends = np.column_stack([moves.members[states], adds])
+        is_dropping = drops < moves.allowed.shape[1] - 1
+        ends[is_dropping, drops[is_dropping]] = ends[ends == self.design.n_units] = -1
+        return self.engine.redundancy.ranks(tidy(ends))[1]
+
+    def _rivals(self, n_states: int, listed: Ranges, status: np.ndarray) -> np.ndarray:
+        """The moves that may be the best. A redundant subset is chosen only if no other can be."""
+        states, least, greatest = listed.states, listed.least, listed.greatest
+        rank = status
+        if status.any():
+            is_hopeless = (
+                np.bincount(states, (status != REDUNDANT) & (least < np.inf), n_states) == 0
+            )
+            rank = np.where(is_hopeless[states], ELIGIBLE, status)
+        best = np.full(n_states, np.inf)
+        np.fmin.at(best, states[rank == ELIGIBLE], greatest[rank == ELIGIBLE])
+        to_beat = (best + 10 * self.engine.tolerance(best))[states]
+        return (least <= to_beat) & ((rank != REDUNDANT) | (to_beat == np.inf))
+
+    def _eligible(self, moves: Moves, listed: Ranges, status: np.ndarray) -> Ranges:
+        """The rivals and staying put, in such a form that only an eligible move has a loss."""
+        (states, drops, adds, least, greatest), n_each = listed, 1
+        is_rival = self._rivals(len(moves.sizes), listed, status)
+        while len(asked := np.flatnonzero(is_rival & (status == UNKNOWN) & (least > -np.inf))):
+            asked = asked[np.lexsort((least[asked], states[asked]))]  # The best go first.
             turn = np.arange(len(asked)) - np.searchsorted(states[asked], states[asked])
             asked, n_each = asked[turn < n_each], 4 * n_each
-            ends = np.column_stack([members[states[asked]], adds[asked]])
-            is_dropping = drops[asked] < moves.allowed.shape[1] - 1
-            ends[is_dropping, drops[asked][is_dropping]] = ends[ends == self.design.n_units] = -1
-            status[asked] = self.engine.redundancy.ranks(tidy(ends))[1] * REDUNDANT
-            to_beat = self._to_beat(len(members), listed, status)[states]
-        return to_beat
+            status[asked] = REDUNDANT * self._are_redundant(moves, *(a[asked] for a in listed[:3]))
+            is_rival = self._rivals(len(moves.sizes), listed, status)
+        # A range with one infinite end has its move evaluated. With two, it would pass for precise.
+        least = np.maximum(least, -_HUGE)
+        if status.any():
+            least = np.where(status == ELIGIBLE, least, np.minimum(least, _HUGE))
+            greatest = np.where(status == ELIGIBLE, greatest, np.inf)
+            least[~is_rival & (status == REDUNDANT)] = np.inf
+        # Without a rival, the winner needs no more digits than it has.
+        is_decided = np.bincount(states[is_rival], minlength=len(moves.sizes)) == 1
+        least = np.where(is_decided[states] & (greatest < np.inf), greatest, least)
+        is_listed = is_rival | (
+            (adds == self.design.n_units) & (drops == moves.allowed.shape[1] - 1)
+        )
+        return Ranges(*(part[is_listed] for part in (states, drops, adds, least, greatest)))
 
 
 def _joined(parts: list[tuple[np.ndarray, ...]]) -> tuple[Ranges, np.ndarray]:
@@ -167,13 +177,14 @@ class CriterionScreen(UpdateScreen[LeastSquaresEngine]):
 
     def _tables(self, moves: Moves) -> Iterator[tuple[MoveTable, Picks, np.ndarray]]:
         fits = StartingFits(self._folds, moves)
+        after_drops = self._after_drops(fits)
         for group, places in self._wanted(moves):
             added = self._whole[group]
             if group == 0 and len(places) * moves.allowed.shape[1] > _MANY_MOVES:
                 places = self._strong_columns(fits, added)
             table = CriterionTable(self.engine, Updates(fits, added.take(places)))
             picks = table.candidates()
-            yield table, picks, self._eligibility(table.updates, picks)
+            yield table, picks, eligibility(table.updates, picks, after_drops)
 
     def _strong_columns(self, fits: StartingFits, singles: AddedUnits) -> np.ndarray:
         """Swapping a column in gains no more than adding it, so a few good moves rule out most."""
@@ -223,6 +234,7 @@ class FoldScreen(UpdateScreen[LeastSquaresFoldEngine]):
         test, whole = HeldOutFits(fits, engine.testing), None
         if engine.problem.model.depends_on_span and not engine.whole.is_full_rank:
             whole = StartingFits([engine.whole], moves)
+            after_drops = self._after_drops(whole)
         for group, places in self._wanted(moves):
             updates = Updates(fits, self._on_training[group].take(places))
             held_out = HeldOutUpdates(updates, test, self._on_testing[group].take(places))
@@ -231,11 +243,8 @@ class FoldScreen(UpdateScreen[LeastSquaresFoldEngine]):
             if whole is None:
                 yield table, picks, self._with_constants(moves, updates.added.units, picks)
             else:
-                yield (
-                    table,
-                    picks,
-                    self._eligibility(Updates(whole, self._whole[group].take(places)), picks),
-                )
+                on_all_rows = Updates(whole, self._whole[group].take(places))
+                yield table, picks, eligibility(on_all_rows, picks, after_drops)
 
     def _with_constants(self, moves: Moves, units: np.ndarray, picks: Picks) -> np.ndarray:
         """The eligibility of moves where nothing but a constant is redundant."""
