@@ -21,6 +21,7 @@ from .._models.linear import recognise, steps_of
 from .._models.statsmodels import StatsmodelsEstimator
 from .._objectives.criteria import InformationCriterion
 from .._problem.request import Request
+from .._runtime.quiet import quietly
 from .exact import ExactSelector
 
 _CONFIDENCE = 0.95
@@ -104,7 +105,8 @@ class ModelAverage(MetaEstimatorMixin, BaseEstimator):
         selector = clone(self.selector).set_params(max_delta=self.max_delta, per_size=False)
         table, request = read_table(selector, X, reset=True), Request.of(selector)
         rows = Rows.read(selector, table.shape[0], y, sample_weight, groups, offset, params)
-        data = request.dataset(table, rows)
+        with quietly():  # The selector's own fit gives the same warnings.
+            data = request.counted(request.dataset(table, rows))
         objective = next(iter(request.problems(data).values())).objective
         if not isinstance(objective, InformationCriterion):
             raise ValueError(
@@ -163,7 +165,12 @@ class ModelAverage(MetaEstimatorMixin, BaseEstimator):
     def _average(self, method: str, X: Table, offset: ArrayLike | None) -> np.ndarray:
         check_is_fitted(self)
         pairs = zip(self.selector_.results_["weight"], self.estimators_, strict=True)
-        return np.asarray(sum(w * getattr(each, method)(X, offset) for w, each in pairs))
+        with quietly():  # Each model would name the same new levels.
+            average = sum(w * getattr(each, method)(X, offset) for w, each in pairs)
+        sources = [s for each in self.estimators_ for s in each.model_.encoder.sources]
+        table = read_table(self.selector_, X, reset=False)
+        self.selector_.term_set_.coding.warn_of_untrained(table, sources)
+        return np.asarray(average)
 
     @property
     def classes_(self) -> np.ndarray:

@@ -65,7 +65,7 @@ class SubsetSelector(PredictingSelector):
         y : array-like of shape (n_samples,)
             The target, matched to X by position.
         sample_weight : array-like of shape (n_samples,), default=None
-            How often each row was observed. Weights reach both the fit and the score.
+            Counts or relative weights, as `weight_type` says. They reach the fit and the score.
         groups : array-like of shape (n_samples,), default=None
             Groups of rows, which folds keep whole and clustered models use.
         offset : array-like of shape (n_samples,), default=None
@@ -88,6 +88,7 @@ class SubsetSelector(PredictingSelector):
                 result = self._search(search)
                 check_result(result, search)
                 self._store(result, search)
+        data = self._weighted(data)
         self._adopt(0, data)
         self._seen = SeenRows.of(data) if has_standard_errors(data) else None
         self.n_rows_, self.n_events_ = len(data.rows.y), count_events(data)
@@ -178,7 +179,11 @@ class SubsetSelector(PredictingSelector):
         check_is_fitted(self)
         table = read_table(self, X, reset=False)
         rows = Rows.read(self, table.shape[0], y, sample_weight, groups, offset, params)
-        return self._request_type.of(self).dataset(table, rows)
+        return self._weighted(self._request_type.of(self).dataset(table, rows))
+
+    def _weighted(self, data: Dataset) -> Dataset:
+        """The data with the type of weights that the search had."""
+        return data.with_relative_weights() if self.weight_type_ == "relative" else data
 
     def _estimate(self, data: Dataset) -> Predictors:
         """The chosen model's coefficients on these rows, with their uncertainty."""
@@ -189,6 +194,8 @@ class SubsetSelector(PredictingSelector):
                 "ModelAverage, selection_stability or permutation_test.",
                 stacklevel=3,
             )
+        if has_standard_errors(data) and self.weight_type_ is None:  # They depend on n.
+            data = self._request_type.of(self).counted(data)
         fit = estimate if has_standard_errors(data) else bootstrap
         return fit(data, self._subsets[self._row])
 
@@ -252,6 +259,10 @@ class SubsetSelector(PredictingSelector):
         self.scoring_, self.engine_ = objective.label, search.evaluator.engine.name
         self._scoring_title = objective.title
         self.n_folds_, self.greater_is_better_ = objective.n_folds, objective.greater_is_better
+        rows, self.scoring_reason_ = search.problem.rows, objective.reason
+        is_counted = rows.is_relative or not objective.n_folds
+        self.weight_type_ = rows.weight_type if is_counted else None
+        self.n_observations_ = rows.total_weight if is_counted else float(len(rows.y))
         self.n_evaluations_, self.stop_reason_ = int(monitor.n_evaluations), monitor.stop_reason
 
     def _adopt(self, row: int, data: Dataset) -> None:

@@ -53,6 +53,9 @@ class ExhaustiveSelector(ExactSelector):
         "indicator" makes a gap a level of its factor. In a numeric column it is filled with the
         mean, and flagged in a second column of the same unit. With "error", NaN is refused unless
         the estimator takes it.
+    weight_type : {"auto", "frequency", "relative"}, default="auto"
+        Whether `sample_weight` counts observations, or gives the same answer at any scale. Under a
+        criterion, "auto" is "frequency" for whole numbers.
     plain_names : bool, default=False
         Spell the names of the columns of `transform` so that LightGBM and XGBoost accept them.
     max_time : float, "auto" or None, default="auto"
@@ -86,6 +89,8 @@ class ExhaustiveSelector(ExactSelector):
         Their score, in its natural sign.
     scoring_ : str
         The name of the scoring that decided.
+    scoring_reason_ : str
+        Why a default criterion was chosen, or else "".
     support_ : ndarray of bool
         The input columns in the best model, fixed ones included.
     estimator_ : estimator
@@ -94,6 +99,8 @@ class ExhaustiveSelector(ExactSelector):
         The rows that took part, the events of a binary or survival y, and the seconds that it took.
     n_folds_, greater_is_better_ : int, bool
         The folds behind a score, or 0, and the direction of `scoring_`.
+    weight_type_, n_observations_ : str or None, float
+        How the weights were counted, if they were, and the number of observations that gave.
     term_set_ : TermSet
         The units on offer and the fixed terms, with the columns of X that each reads.
     model_ : FittedModel
@@ -133,6 +140,7 @@ class ExhaustiveSelector(ExactSelector):
         interaction_with: Any = None,
         min_nonmissing: int | None = None,
         missing: str = "error",
+        weight_type: str = "auto",
         plain_names: bool = False,
         max_time: float | str | None = "auto",
         checkpoint: Any = None,
@@ -154,6 +162,7 @@ class ExhaustiveSelector(ExactSelector):
         self.interaction_with = interaction_with
         self.min_nonmissing = min_nonmissing
         self.missing = missing
+        self.weight_type = weight_type
         self.plain_names = plain_names
         self.max_time = max_time
         self.checkpoint = checkpoint

@@ -54,13 +54,8 @@ def fit_final(data: Dataset, subset: Subset, *, by_engine: bool) -> FittedModel:
     encoder, estimator = data.terms.encoder(subset), data.model.estimator
     data, has_offset = data.complete_for(encoder), data.rows.offset is not None
     if data.takes_formula:
-        # The engine's method, so that the fit is the one that was scored even with several optima.
-        scored = clone(estimator).set_params(formula=data.terms.formula(subset), method="cg")
-        if data.terms.coding.schema.fills_gaps:
-            scored.set_params(missing="indicator")
-        fitted = (
-            EstimatorFitter(scored, data.rows).fit(data.table).set_params(method=estimator.method)
-        )
+        fitted = EstimatorFitter(data.with_formula(subset), data.rows).fit(data.table)
+        fitted.set_params(method=estimator.method)
         return FittedModel(encoder, fitted, fitted, has_offset, takes_table=True)
     X, linear = encoder.for_estimator(data.table), data.model.solvable(data.rows)
     if linear is None or not by_engine or data.model.traits is not None:

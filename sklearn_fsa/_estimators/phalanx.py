@@ -78,6 +78,9 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         "indicator" makes a gap a level of its factor. In a numeric column it is filled with the
         mean, and flagged in a second column of the same unit. With "error", NaN is refused unless
         the estimator takes it.
+    weight_type : {"auto", "frequency", "relative"}, default="auto"
+        Whether `sample_weight` counts observations, or gives the same answer at any scale. "auto"
+        is "frequency" for whole numbers.
     plain_names : bool, default=False
         Spell the names of the columns of `transform` so that LightGBM and XGBoost accept them.
     random_state : int, RandomState or None, default=None
@@ -115,6 +118,8 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         The input columns in the final phalanxes.
     n_folds_, greater_is_better_ : int, bool
         The folds behind a score, or 0, and the direction of `scoring_`.
+    weight_type_, n_observations_ : str or None, float
+        How the weights were counted, if they were, and the number of observations that gave.
     term_set_ : TermSet
         The units on offer, with the columns of X that each reads.
     models_ : list of FittedModel
@@ -155,6 +160,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         pos_label: Any = None,
         max_time: float | None = None,
         missing: str = "error",
+        weight_type: str = "auto",
         plain_names: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -170,6 +176,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         self.pos_label = pos_label
         self.max_time = max_time
         self.missing = missing
+        self.weight_type = weight_type
         self.plain_names = plain_names
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -191,7 +198,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         y : array-like of shape (n_samples,)
             Two labels, matched to X by position.
         sample_weight : array-like of shape (n_samples,), default=None
-            How often each row was observed. Weights reach both the fit and the score.
+            Counts or relative weights, as `weight_type` says. They reach the fit and the score.
         groups : array-like of shape (n_samples,), default=None
             Groups of rows, which folds keep whole.
 
@@ -208,6 +215,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
             table = read_table(self, X, reset=True)
             data = request.dataset(table, Rows.read(self, table.shape[0], y, sample_weight, groups))
             _check_size(len(data.terms.candidates), len(data.rows.y))
+            data = request.counted(data)
             objective = read_ranking(data, self.scoring, self.cv, self.pos_label)
             n_trees = min(_N_TREES, max(_FEWEST_TREES, _TREES_TIMES_ROWS // len(data.rows.y)))
             searched = _with_trees(data, n_trees) if self.estimator is None else data
@@ -243,6 +251,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         counts, (median, critical) = self.stages_.max(), self.chance_scores_
         where = f"on {self.n_folds_} fold(s)" if self.n_folds_ else "out of bag"
         phalanxes = enumerate(zip(self.phalanx_scores_, self.phalanxes_, strict=True), start=1)
+        weights, n = self.weight_type_, self.n_observations_
         lines = [
             f"{type(self).__name__} of {' '.join(repr(self._base_model).split())}",
             f"Of {counts['initial']} group(s), {counts['filtered']} passed screening. Merging left "
@@ -250,6 +259,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
             f"Scored {self.n_evaluations_:,} models by {self.scoring_} {where}, with the "
             f"{self.engine_} engine.",
             f"Random rankings have median {median:.4g}, and a group had to reach {critical:.4g}.",
+            *([f"{weights.capitalize()} weights, n = {n:,.10g}."] if weights else []),
             "",
             f"{'phalanx':>8} {'score':>10}  columns",
             *(f"{n:>8} {score:>10.4g}  {', '.join(names)}" for n, (score, names) in phalanxes),
@@ -314,6 +324,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         self.classes_, self._positive = data.classes, objective.positive
         self.pos_label_ = self.classes_.tolist()[self._positive]
         self.scoring_, self.engine_ = objective.name, gains.evaluator.engine.name
+        self.weight_type_, self.n_observations_ = data.rows.weight_type, data.rows.total_weight
         self.n_folds_, self.greater_is_better_ = objective.n_folds, objective.greater_is_better
 
     def _adopt(self, phalanxes: Partition, data: Dataset, engine: Engine) -> None:

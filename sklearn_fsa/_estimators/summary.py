@@ -39,6 +39,7 @@ class Summary:
             _rows(selector),
             description,
             _effort(selector),
+            *_defaults(selector),
             *([f"Fixed: {', '.join(terms.fixed_names)}"] if terms.fixed_names else []),
         ]
         features = _spell(selector.best_features_, terms.separator)
@@ -83,7 +84,7 @@ def count_events(data: Dataset) -> float | None:
         events = y[:, -1 if traits.is_survival else 0]
     else:
         return None
-    return float(data.rows.weights @ events)
+    return float(events.sum() if data.rows.is_relative else data.rows.weights @ events)
 
 
 def _rows(selector: BaseEstimator) -> str:
@@ -102,6 +103,15 @@ def _effort(selector: BaseEstimator) -> str:
         f"Scored {selector.n_evaluations_:,} models by {selector._scoring_title}{folds}, with the "
         f"{selector.engine_} engine, in {seconds:{',.0f' if seconds >= 10 else '.2g'}} s.{stop}"
     )
+
+
+def _defaults(selector: BaseEstimator) -> list[str]:
+    facts = []
+    if reason := selector.scoring_reason_:
+        facts.append(f"The criterion is {selector.scoring_} by default: {reason}.")
+    if weight_type := selector.weight_type_:
+        facts.append(f"{weight_type.capitalize()} weights, n = {selector.n_observations_:,.10g}.")
+    return facts
 
 
 def _spell(features: tuple[str, ...], separator: str) -> str:

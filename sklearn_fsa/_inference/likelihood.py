@@ -39,8 +39,7 @@ def estimate(data: Dataset, subset: Subset) -> Predictors:
     encoder, model = data.terms.encoder(subset), steps_of(data.model.estimator)[-1]
     data = data.complete_for(encoder)
     if data.takes_formula:
-        model = GAMLSSRegressor(**model.get_params() | {"formula": data.terms.formula(subset)})
-        return of_gamlss(EstimatorFitter(model.set_params(method="cg"), data.rows).fit(data.table))
+        return of_gamlss(EstimatorFitter(data.with_formula(subset), data.rows).fit(data.table))
     X, names = np.asarray(dense(encoder.matrix(data.table)), dtype=float), encoder.names()
     if np.isnan(X).any():
         raise ValueError(

@@ -55,6 +55,8 @@ class Objective(ABC):
     """What a search minimises. Its *loss* is lower for better models."""
 
     name: str
+    reason = ""
+    """Why it was chosen, if the user left that to a rule."""
     needs_model = True
     """Whether it depends on the estimator, and not on the columns alone."""
 

@@ -1,8 +1,9 @@
 """The criteria that are computed on the training rows. Constants follow R's `AIC()`."""
 
+import copy
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.special import gammaln
@@ -50,6 +51,7 @@ class Criterion(Objective):
 
     scale: float | None = field(default=None, kw_only=True)
     """The `Sample.scale`, where it comes from other columns than those at hand."""
+    reason: str = field(default="", kw_only=True, compare=False)
 
     misfit: ClassVar[Misfit]
     sign: ClassVar[int] = 1
@@ -127,6 +129,14 @@ class InformationCriterion(Criterion):
     """
 
     misfit = Misfit.DEVIANCE
+    constant = 0.0
+    """A part of minus twice the log-likelihood that all models share, and that fits leave out."""
+
+    def plus(self, constant: float) -> Self:
+        """The same criterion with this `constant`."""
+        other = copy.copy(self)  # A subclass may have any constructor.
+        object.__setattr__(other, "constant", constant)
+        return other
 
     @abstractmethod
     def penalty(self, n: Counts, df: Counts) -> Counts:
@@ -134,7 +144,7 @@ class InformationCriterion(Criterion):
 
     def line(self, sample: Sample, models: Complexity) -> tuple[Counts, Counts]:
         """A slope of one, and the penalty."""
-        penalty = self.penalty(sample.n, models.df)
+        penalty = self.penalty(sample.n, models.df) + self.constant
         return 1.0, penalty + self.multiplicity(sample.n_units, models.size)
 
     def tolerance(self, n: float) -> Tolerance:
@@ -180,7 +190,7 @@ class ExtendedBIC(BIC):
     name = "ebic"
 
     def of_one_model(self) -> Criterion:
-        return BIC()
+        return BIC().plus(self.constant)
 
     def multiplicity(self, n_units: int, size: Counts) -> Counts:
         size = np.minimum(size, n_units)  # A power has more factors than units.

@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, clone
 
 from .._data.rows import Rows
+from .._data.subsets import Subset
 from .._data.table import Table, take_rows
 from .._models.spec import ModelSpec
 from .._terms.encoder import Encoder
@@ -53,6 +55,17 @@ class Dataset:
         """Whether the estimator is given the table itself, with a formula for its terms."""
         return self.model.gamlss is not None and isinstance(self.terms, Scope)
 
+    def with_formula(self, subset: Subset) -> BaseEstimator:
+        """Where it `takes_formula`: the estimator that is a subset's model.
+
+        It has the engine's method, so that its fit is the one that was scored even with several
+        optima.
+        """
+        model = clone(self.model.estimator)
+        if self.terms.coding.schema.fills_gaps:
+            model.set_params(missing="indicator")
+        return model.set_params(formula=self.terms.formula(subset), method="cg")
+
     def keep(self, is_kept: np.ndarray) -> Self:
         """Only these of its rows."""
         if is_kept.all():
@@ -65,8 +78,11 @@ class Dataset:
         return replace(self, table=table, rows=self.rows[kept], is_kept=of_given)
 
     def with_relative_weights(self) -> Self:
-        """The same, where only the ratios of the weights matter."""
-        return replace(self, rows=self.rows.with_relative_weights())
+        """The same, where only the ratios of the weights matter. Smooths are sized anew."""
+        if self.rows.sample_weight is None or self.rows.is_relative:
+            return self
+        rows, terms = self.rows.with_relative_weights(), self.terms
+        return replace(self, rows=rows, terms=terms.coded(terms.coding, self.table, rows.weights))
 
     def complete_for(self, encoder: Encoder) -> Self:
         """Where models have their own rows: those that have all of this model's columns."""

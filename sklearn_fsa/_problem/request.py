@@ -154,10 +154,10 @@ class Request:
 
     def problems(self, data: Dataset) -> dict[str, Problem]:
         """A problem for each scoring, by its column in the results. The first decides."""
-        counted, weighted = data, data
+        counted, weighted = self.counted(data), self._weighted(data)
         reader = ScoringReader(counted, self.cv, self._sizes(data.terms).is_free)
         return {
-            label: Problem.of(counted, each)
+            label: Problem.of(counted, reader.with_weights(each))
             if isinstance(each, Criterion)
             else Problem.of(weighted, each)
             for label, each in self.objectives(reader).items()
@@ -211,7 +211,8 @@ class StepwiseRequest(Request):
 
     def _gaic(self, reader: ScoringReader) -> Criterion:
         if self.penalty == "auto":
-            return default if isinstance(default := reader.default_criterion, BIC) else GAIC()
+            default = reader.default_criterion
+            return default if isinstance(default, BIC) else GAIC(reason=default.reason)
         if isinstance(self.penalty, str):
             return BIC() if self.penalty == "bic" else ExtendedBIC()
         return GAIC(float(self.penalty))

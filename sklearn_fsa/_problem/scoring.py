@@ -1,11 +1,13 @@
 """Turn the `scoring` and `cv` parameters into objectives that suit the model."""
 
 import inspect
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 
+import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
@@ -16,7 +18,15 @@ from .._models.fitting import own_score, takes_argument
 from .._models.linear import steps_of, unpenalised_logistic
 from .._models.survival import FOLLOW_UP
 from .._objectives.base import Objective
-from .._objectives.criteria import AIC, CRITERIA, Criterion, ExtendedBIC, InteractionPValue
+from .._objectives.criteria import (
+    AIC,
+    BIC,
+    CRITERIA,
+    Criterion,
+    ExtendedBIC,
+    InformationCriterion,
+    InteractionPValue,
+)
 from .._objectives.cross_validation import CrossValidation, Fold, Scorer
 from .._objectives.metrics import METRICS, Metric
 from .._objectives.misfits import Misfit
@@ -26,6 +36,8 @@ from .folds import make_folds
 _NEED_TWO_ROWS = ("r2", "d2_poisson", "d2_gamma")
 _WIDENED = ("neg_brier_score", "average_precision")
 """We compute them for two classes, and scikit-learn for more."""
+_ROWS_FOR_AIC, _ROWS_FOR_BIC = 10, 5
+"""The least rows per candidate column. `benchmarks/default_criterion.py` measures the choice."""
 _RESULT_COLUMNS = ("features", "size", "score", "score_std", "delta", "note", "times")
 
 
@@ -58,9 +70,25 @@ class ScoringReader:
 
     @property
     def default_criterion(self) -> Criterion:
-        """AIC, unless there are so many columns that it would select noise."""
-        is_wide = self.data.terms.n_offered_columns > self.data.rows.total_weight / 2
-        return ExtendedBIC() if self.is_size_free and is_wide else AIC()
+        """The fewer rows a column has, the more it must cost, or the search would select noise."""
+        if not self.is_size_free:
+            return AIC(reason="the size is fixed")
+        n, n_columns = round(self.data.rows.total_weight, 6), self.data.terms.n_offered_columns
+        rate = math.floor(10 * n / max(n_columns, 1)) / 10
+        counts = f"there are {rate:,.1f} rows per candidate column"
+        if n >= _ROWS_FOR_AIC * n_columns:
+            return AIC(reason=f"{counts}, which is at least {_ROWS_FOR_AIC}")
+        if n >= _ROWS_FOR_BIC * n_columns:
+            return BIC(reason=f"{counts}, which is from {_ROWS_FOR_BIC} to under {_ROWS_FOR_AIC}")
+        return ExtendedBIC(reason=f"{counts}, which is under {_ROWS_FOR_BIC}")
+
+    def with_weights(self, criterion: Criterion) -> Criterion:
+        """Least squares takes relative weights as precisions, which enter the likelihood."""
+        rows = self.data.rows
+        has_precisions = rows.is_relative and Misfit.RSS in self._misfits
+        if has_precisions and isinstance(criterion, InformationCriterion):
+            return criterion.plus(-float(np.log(rows.weights).sum()))
+        return criterion
 
     def _read_one(self, scoring: object) -> Objective:
         if scoring is None:

@@ -328,7 +328,7 @@ def test_weights_delete_and_repeat_rows(select, family, estimator):
 def test_weights_that_are_not_frequencies(select):
     X, y = frame()
     with pytest.raises(ValueError, match=r"sums to 1 over 100 rows.*Rescale"):
-        select(LinearRegression()).fit(X, y, np.full(100, 0.01))
+        select(LinearRegression(), weight_type="frequency").fit(X, y, np.full(100, 0.01))
     with pytest.raises(ValueError, match=r"negative values.*rescale"):
         select(LinearRegression()).fit(X, y, np.linspace(-1, 1, 100))
 

@@ -26,8 +26,8 @@ def assert_ranking(results, ranking, sign=1, rel=1e-9):
     )
 
 
-def test_defaults_on_mtcars():
-    selector = ExhaustiveSelector(LinearRegression()).fit(*load("mtcars", "mpg"))
+def test_aic_on_mtcars():
+    selector = ExhaustiveSelector(LinearRegression(), scoring="aic").fit(*load("mtcars", "mpg"))
     assert selector.best_features_ == ("wt", "qsec", "am")
     assert selector.best_score_ == pytest.approx(154.1194, abs=5e-5)
     assert (selector.scoring_, selector.engine_) == ("aic", "least_squares")

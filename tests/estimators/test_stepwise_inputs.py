@@ -131,7 +131,7 @@ def test_weights_repeat_and_delete_rows(data, model, scope):
     rows, selector = np.repeat(np.arange(120), weights), Stepwise(model, scope=scope, penalty="bic")
     assert_same(clone(selector).fit(X, y, weights), selector.fit(X.iloc[rows], y.iloc[rows]))
     with pytest.raises(ValueError, match="Rescale"):
-        selector.fit(X, y, weights / weights.sum())
+        selector.set_params(weight_type="frequency").fit(X, y, weights / weights.sum())
 
 
 @both_models

@@ -174,7 +174,7 @@ def test_a_long_silent_search_says_how_far_it_is(monkeypatch, recwarn):
 
 @pytest.mark.parametrize("kind", [fsa.ExhaustiveSelector, fsa.FeasibleSolutionSelector])
 def test_the_progress_bar_shows_the_best_score(kind, capsys):
-    kind(LinearRegression(), verbose=1).fit(*load("mtcars", "mpg"))
+    kind(LinearRegression(), scoring="aic", verbose=1).fit(*load("mtcars", "mpg"))
     assert "best score 154.119" in capsys.readouterr().err
 
 
