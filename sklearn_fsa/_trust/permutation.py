@@ -55,8 +55,10 @@ def permutation_test(
 
     Parameters
     ----------
-    selector : selector
-        Any of the five estimators. It is not changed, and need not be fitted.
+    selector : selector or Pipeline
+        Any of the five estimators, or a pipeline with one as a step. The steps before it are fitted
+        afresh each time, and those after it play no part. It is not changed, and need not be
+        fitted.
     X, y
         As for its `fit`.
     n_permutations : int, default=199
@@ -89,6 +91,12 @@ def permutation_test(
     check_scalar(n_permutations, "n_permutations", Integral, min_val=1)
     limits.REPEATS.check(n_permutations, "n_permutations")
     selection = Selection.read(selector, X, y, params)
+    if not selection.has_counts:
+        raise ValueError(
+            "permutation_test shuffles single observations, so sample_weight must count them. "
+            "These weights are relative, or not whole numbers, so the rows are not exchangeable. "
+            "Leave the weights out."
+        )
     if (weights := selection.rows.sample_weight) is not None:
         repeats = repeated_rows(
             weights, "A permutation of single observations", selection.table.shape[1]
@@ -97,8 +105,8 @@ def permutation_test(
     seeds = draw_seeds(random_state, 1 + n_permutations)
     fitted = selection.fit(int(seeds[0]))
     shuffle, fate = choose_shuffle(selection, fitted), "count as doing as well as the data"
-    found = repeat(shuffle, attrgetter("best_score_"), seeds[1:], n_jobs, verbose, fate)
-    score, scores = fitted.best_score_, np.array(found, dtype=float)
-    shortfall = score - scores if fitted.greater_is_better_ else scores - score
+    found = repeat(shuffle, attrgetter("selector.best_score_"), seeds[1:], n_jobs, verbose, fate)
+    score, scores = fitted.selector.best_score_, np.array(found, dtype=float)
+    shortfall = score - scores if fitted.selector.greater_is_better_ else scores - score
     n_worse = int(np.count_nonzero(shortfall > 1e-10 * abs(score)))
     return PermutationTest(score, scores, (1 + len(scores) - n_worse) / (1 + len(scores)))

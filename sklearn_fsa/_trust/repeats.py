@@ -11,10 +11,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from .._data.rows import Rows
-from .._data.table import Table, read_table, take_rows
+from .._data.table import Table, has_names, read_table, take_rows
 from .._estimators.columns import ColumnSelector
 from .._models.fitting import ROW_ARGUMENTS, seeded
 from .._models.linear import with_row_params
@@ -24,6 +25,15 @@ from .._runtime.parallel import Pace, Workers
 from .._runtime.quiet import quietly
 
 
+class FittedSelection(NamedTuple):
+    """A fitted selector, and the table that it was given."""
+
+    selector: Any
+    table: Table
+    names: list[str] | None = None
+    """What the steps before it call their output, where that has no names of its own."""
+
+
 @dataclass(frozen=True)
 class Selection:
     """An unfitted selector, and the arguments of its `fit`."""
@@ -31,13 +41,18 @@ class Selection:
     selector: Any
     table: Table
     rows: Rows
+    before: Pipeline | None = None
+    """The steps that prepare the table. They are fitted afresh too."""
 
     @classmethod
     def read(cls, selector: Any, X: Any, y: Any, params: dict[str, Any]) -> Self:
+        before = None
+        if isinstance(selector, Pipeline):
+            before, selector, params = _take_apart(selector, params)
         if not isinstance(selector, ColumnSelector):
             raise TypeError(
-                f"selector must be one of sklearn_fsa's five, not {selector!r}. Put any "
-                "preprocessing inside its estimator, as a pipeline."
+                "selector must be one of sklearn_fsa's five, or a Pipeline with one as a step, not "
+                f"{selector!r}."
             )
         selector = copy.copy(selector)
         if _numbers_rows(selector.cv):
@@ -49,7 +64,7 @@ class Selection:
         given = [params.get(name) for name in ROW_ARGUMENTS]
         others = {name: value for name, value in params.items() if name not in ROW_ARGUMENTS}
         rows = replace(Rows.read(selector, table.shape[0], y, *given), params=others)
-        return cls(selector, table, with_row_params(selector.estimator, rows))
+        return cls(selector, table, with_row_params(selector.estimator, rows), before)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         """These rows. Each stays in its fold, if `cv` lists the folds."""
@@ -59,22 +74,62 @@ class Selection:
                 tuple(np.flatnonzero(np.isin(rows, numbers[part])) for part in split)
                 for split in selector.cv
             ]
-        return type(self)(selector, take_rows(self.table, rows), self.rows[rows])
+        return type(self)(selector, take_rows(self.table, rows), self.rows[rows], self.before)
 
     @property
     def is_survival(self) -> bool:
         """Whether y is a time to an event, which its last column marks."""
         return ModelSpec.of(self.selector.estimator).is_survival
 
+    @property
+    def has_counts(self) -> bool:
+        """Whether the weights, if there are any, say how often each row was observed."""
+        estimator = self.selector.estimator
+        is_relative = self.selector.weight_type == "relative"
+        is_relative |= estimator is not None and ModelSpec.of(estimator).has_relative_weights
+        weights = self.rows.sample_weight
+        return weights is None or not (is_relative or (weights % 1).any())
+
     def with_rows(self, **changes: Any) -> Self:
         return replace(self, rows=replace(self.rows, **changes))
 
-    def fit(self, seed: int) -> Any:
-        """`seed` goes to the selector and its estimator, where they have none."""
+    def fit(self, seed: int) -> FittedSelection:
+        """`seed` goes to every step and estimator that has none."""
         given = {name: getattr(self.rows, name) for name in ROW_ARGUMENTS}
         given = {name: values for name, values in given.items() if values is not None}
-        selector = clone(seeded(self.selector, seed))
-        return selector.fit(self.table, self.rows.y, **given, **self.rows.params)
+        selector, y, params = clone(seeded(self.selector, seed)), self.rows.y, self.rows.params
+        if self.before is None:
+            return FittedSelection(selector.fit(self.table, y, **given, **params), self.table)
+        before = clone(seeded(self.before, seed))
+        theirs = {name: params[name] for name in params if _step_of(name) in before.named_steps}
+        own = {name: value for name, value in params.items() if name not in theirs}
+        X = before.fit_transform(self.table, y, **theirs)
+        table = read_table(selector.fit(X, y, **given, **own), X, reset=False)
+        return FittedSelection(selector, table, None if has_names(table) else _names_out(before))
+
+
+def _take_apart(
+    pipeline: Pipeline, params: dict[str, Any]
+) -> tuple[Pipeline | None, object, dict[str, Any]]:
+    """The steps before the last selector, that selector, and the arguments that reach the two."""
+    places = [p for p, (_, step) in enumerate(pipeline.steps) if isinstance(step, ColumnSelector)]
+    if not places:
+        return None, pipeline, params
+    (own, selector), later = pipeline.steps[places[-1]], pipeline[places[-1] + 1 :].named_steps
+    kept = {n.removeprefix(f"{own}__"): v for n, v in params.items() if _step_of(n) not in later}
+    return pipeline[: places[-1]] if places[-1] else None, selector, kept
+
+
+def _step_of(argument: str) -> str | None:
+    step, separator, _ = argument.partition("__")
+    return step if separator else None
+
+
+def _names_out(steps: Pipeline) -> list[str] | None:
+    try:
+        return steps.get_feature_names_out().tolist()
+    except AttributeError:  # Some step does not name its output.
+        return None
 
 
 def _numbers_rows(cv: Any) -> bool:
@@ -97,7 +152,7 @@ def draw_seeds(random_state: Any, count: int) -> np.ndarray:
 
 def repeat(
     vary: Callable[[np.random.Generator], Selection],
-    read: Callable[[Any], Any],
+    read: Callable[[FittedSelection], Any],
     seeds: np.ndarray,
     n_jobs: int | None,
     verbose: int,
@@ -139,5 +194,6 @@ def _fit_variants(shared: tuple[Any, Any], seeds: np.ndarray) -> list[Outcome]:
         except ValueError as error:
             outcomes.append(Outcome(error=error))
         else:
-            outcomes.append(Outcome(read(fitted), vars(fitted).get("stop_reason_") == "max_time"))
+            is_cut_short = vars(fitted.selector).get("stop_reason_") == "max_time"
+            outcomes.append(Outcome(read(fitted), is_cut_short))
     return outcomes

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,24 +13,26 @@ from .._models.linear import recognise
 from .._models.survival import FOLLOW_UP
 from .._numerics import dense
 from .._numerics.rank import ScaledSVD
-from .repeats import Selection
+from .repeats import FittedSelection, Selection
 
 # With fewer rows than this to a stratum, on average, a shuffle would leave much of y in place.
 _LEAST_STRATUM = 4
 
 
-def choose_shuffle(selection: Selection, fitted: Any) -> Callable[[np.random.Generator], Selection]:
-    """`fitted` is the selector, which knows its fixed terms once it has seen the data."""
-    rows, fixed = selection.rows, fitted.term_set_.encoder(())
+def choose_shuffle(
+    selection: Selection, fitted: FittedSelection
+) -> Callable[[np.random.Generator], Selection]:
+    """The `fitted` selector knows its fixed terms, since it has seen the data."""
+    rows, fixed = selection.rows, fitted.selector.term_set_.encoder(())
     keys = [rows.has_target(), *([] if rows.groups is None else [rows.groups])]
     if selection.is_survival and "strata" in rows.params:
         keys.append(rows.params["strata"])
-    values = pd.DataFrame(dense(take_columns(selection.table, fixed.inputs)))
+    values = pd.DataFrame(dense(take_columns(fitted.table, fixed.inputs)))
     strata = _number([*keys, *values.to_numpy().T])
     if values.shape[1] and (strata.max() + 1) * _LEAST_STRATUM > len(strata):
         strata = _number(keys)
         _check_movable(selection, strata)
-        basis = _fixed_basis(selection, dense(fixed.matrix(selection.table)))
+        basis = _fixed_basis(selection, dense(fixed.matrix(fitted.table)))
         return partial(_shuffle_residuals, selection, strata, basis)
     _check_movable(selection, strata)
     return partial(_shuffle_target, selection, strata)

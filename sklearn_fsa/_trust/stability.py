@@ -1,5 +1,6 @@
 """How often a selection comes out the same on halves of the data."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
 from .._runtime import limits
-from .repeats import Selection, draw_seeds, repeat
+from .repeats import FittedSelection, Selection, draw_seeds, repeat
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,10 @@ def selection_stability(
 
     Parameters
     ----------
-    selector : selector
-        Any of the five estimators. It is not changed, and need not be fitted.
+    selector : selector or Pipeline
+        Any of the five estimators, or a pipeline with one as a step. The steps before it are fitted
+        afresh each time, and those after it play no part. It is not changed, and need not be
+        fitted.
     X, y
         As for its `fit`.
     n_resamples : int, default=100
@@ -90,7 +93,7 @@ def selection_stability(
     vary = partial(_halve, selection, _Blocks.of(selection))
     seeds = draw_seeds(random_state, n_resamples)
     found = list(filter(None, repeat(vary, _read_choice, seeds, n_jobs, verbose, "are left out")))
-    times = Counter(dict.fromkeys(found[0][0], 0))
+    times = Counter({unit: 0 for offered, _ in found for unit in offered})
     times.update(unit for _, chosen in found for unit in dict.fromkeys(chosen))
     subsets = Counter(chosen for _, chosen in found).most_common()
     return Stability(
@@ -117,7 +120,7 @@ class _Blocks:
         rows, weights = selection.rows, selection.rows.weights
         if rows.groups is None:
             of_row = np.arange(len(weights))
-            copies = weights if (weights % 1 == 0).all() else weights > 0
+            copies = weights if selection.has_counts else weights > 0
         else:
             of_row = pd.factorize(rows.groups, use_na_sentinel=False)[0]
             copies = np.bincount(of_row, weights) > 0
@@ -147,10 +150,18 @@ def _halve(selection: Selection, blocks: _Blocks, rng: np.random.Generator) -> S
     return half.with_rows(sample_weight=half.rows.sample_weight / copies[kept] * drawn[kept])
 
 
-def _read_choice(fitted: Any) -> tuple[list[str], tuple[str, ...]]:
+def _read_choice(fitted: FittedSelection) -> tuple[list[str], tuple[str, ...]]:
     """The units on offer, and those chosen."""
-    terms = fitted.term_set_
-    if hasattr(fitted, "best_features_"):
-        return terms.unit_names, fitted.best_features_
-    is_chosen = [fitted.support_[columns[0]] for columns in terms.variables.members]
-    return terms.unit_names, tuple(compress(terms.unit_names, is_chosen))
+    selector, terms = fitted.selector, fitted.selector.term_set_
+    if hasattr(selector, "best_features_"):
+        chosen = selector.best_features_
+    else:
+        is_chosen = [selector.support_[columns[0]] for columns in terms.variables.members]
+        chosen = compress(terms.unit_names, is_chosen)
+    # An encoder's third column, say, is another one in each half.
+    names = {f"x{column}": name for column, name in enumerate(fitted.names or ())}
+
+    def rename(unit: str) -> str:
+        return re.sub(r"\bx\d+\b", lambda found: names.get(found[0], found[0]), unit)
+
+    return list(map(rename, terms.unit_names)), tuple(map(rename, chosen))

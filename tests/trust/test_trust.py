@@ -164,7 +164,7 @@ def test_whole_weights_repeat_rows():
         (best(), {"groups": np.arange(80) % 2}, "one row for each group"),
         (best(), {"sample_weight": np.full(80, 1.5)}, "not whole numbers"),
         (best(), {"n_permutations": 0}, "n_permutations"),
-        (make_pipeline(best()), {}, "preprocessing inside its estimator"),
+        (make_pipeline(LogisticRegression()), {}, "Pipeline with one as a step"),
     ],
 )
 def test_what_cannot_be_tested_is_refused(selector, options, message):
