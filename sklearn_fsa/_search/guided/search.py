@@ -15,7 +15,7 @@ from .elimination import KEPT_SHARE, Elimination, best_of, first_units, is_behin
 from .folds import FoldEvaluator, Trial
 from .swaps import RacedSwaps
 
-_SWAP_BUDGET = 16
+_SWAP_BUDGET = 12
 """The fits that swaps may take from each start, in whole cross-validations."""
 
 
