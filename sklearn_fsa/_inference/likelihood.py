@@ -17,6 +17,7 @@ from .._models.statsmodels.basis import OrthogonalBasis
 from .._models.statsmodels.kinds.counts import Counts
 from .._numerics import dense
 from .._problem.dataset import Dataset
+from .._runtime.quiet import quietly
 from .estimates import INTERCEPT, Estimates, Predictors, Scale, square_root, uncentring
 
 
@@ -89,7 +90,9 @@ def _fit(model: StatsmodelsEstimator, X: np.ndarray, data: Dataset) -> list[_Fou
     rotation[basis.kept] = basis.rotation
     names = [f"z{column}" for column in range(len(basis.kept))]
     columns = pd.DataFrame(basis.transform(X), columns=names)
-    results = EstimatorFitter(model, data.rows).fit(columns).results_
+    fitted = EstimatorFitter(model, data.rows).fit(columns)
+    with quietly():  # The fit has given the warnings that matter.
+        results = fitted.results_
     # A Cox model lacks the constant, and count and mixed models have more parameters than these.
     places = pd.Index(results.model.exog_names).get_indexer(["const", *names])
     to_X = uncentring(X.mean(axis=0), rotation)[:, places >= 0]

@@ -151,6 +151,11 @@ def _is_settled(ends: list[Subset], space: Space, evaluator: Evaluator) -> bool:
 
 
 def random_subsets(space: Space, size: int, count: int, seed: int) -> list[Subset]:
-    """Subsets of one size, drawn evenly from the space."""
-    generator = np.random.default_rng(seed)
-    return [space.draw(size, generator) for _ in range(count)]
+    """Subsets of one size, drawn evenly from the space, or of that and more under a hierarchy.
+
+    There forward selection stops short, wherever a product matters and its lower terms do not.
+    """
+    generator, sizes = np.random.default_rng(seed), [size] * count
+    if space.requires:
+        sizes = generator.integers(size, min(space.high, 2 * size + 15) + 1, count).tolist()
+    return [space.draw(each, generator) for each in sizes]

@@ -139,6 +139,17 @@ def test_every_pair_of_ten_columns_is_proven_and_swaps_agree():
         assert {main for term in start for main in term.split(":")} <= set(start)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_swaps_find_products_whose_variables_do_nothing_alone(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(300, 10)), columns=list("abcdefghij"))
+    y = X.eval("a * b + c * d + e * f") + rng.normal(size=300)
+    selector = FeasibleSolutionSelector(
+        LinearRegression(), scope=".^2", scoring="bic", random_state=0
+    )
+    assert {"a:b", "c:d", "e:f"} <= set(selector.fit(X, y).best_features_)
+
+
 @pytest.mark.parametrize("kind", [ExhaustiveSelector, FeasibleSolutionSelector])
 @pytest.mark.parametrize("model", [DecisionTreeRegressor(max_depth=2), GAMLSSRegressor()])
 def test_other_models_search_a_scope(kind, model):
