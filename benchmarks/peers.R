@@ -1,10 +1,11 @@
 # Time one call to a peer: Rscript peers.R PEER DATA.csv [ARGUMENT]
-# The table's target is the column y. Prints the CPU seconds, the version, and the scores found.
+# The table's target is the column y, with `event` for a survival time.
+# Prints the CPU seconds, the version, and the scores found.
 arguments <- commandArgs(trailingOnly = TRUE)
 data <- read.csv(arguments[2], stringsAsFactors = TRUE)
 argument <- arguments[3]
 size <- suppressWarnings(as.integer(argument))
-predictors <- data[names(data) != "y"]
+predictors <- data[!names(data) %in% c("y", "event")]
 top_term_pvalue <- function(model) tail(anova(model)[["Pr(>F)"]], 2)[1]
 
 peers <- list(
@@ -38,6 +39,12 @@ peers <- list(
   },
   MuMIn.dredge = function() {
     head(dredge(lm(y ~ .^2, data, na.action = na.fail), rank = "BIC")$BIC, 10)
+  },
+  survival.step = function() {
+    AIC(step(coxph(Surv(y, event) ~ 1, data), reformulate(names(predictors)), trace = 0))
+  },
+  MASS.step = function() {
+    AIC(stepAIC(glm.nb(y ~ 1, data), reformulate(names(predictors)), trace = 0))
   },
   EPX.forests = function() {
     fit <- epx(predictors, data$y)

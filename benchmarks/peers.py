@@ -33,8 +33,9 @@ def in_r(name, *arguments):
             raise MissingError(package)
         with tempfile.TemporaryDirectory() as folder:
             frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+            target = y if isinstance(y, pd.DataFrame) else pd.Series(y, name="y")
             path = Path(folder) / "data.csv"
-            pd.concat([pd.Series(y, name="y"), frame], axis=1).to_csv(path, index=False)
+            pd.concat([target, frame], axis=1).to_csv(path, index=False)
             command = [
                 "Rscript",
                 Path(__file__).with_suffix(".R"),

@@ -9,6 +9,7 @@ from .._objectives.criteria import Criterion
 from .._problem.problem import Problem
 from .base import Engine
 from .bhattacharyya import BhattacharyyaEngine
+from .binomial.engine import BinomialEngine, BinomialFoldEngine
 from .brancher import Brancher
 from .cox.engine import CoxEngine, CoxFoldEngine
 from .deviance_walk import DevianceBrancher
@@ -49,6 +50,7 @@ UNDER_CRITERIA = [
     Option(BhattacharyyaEngine),
     Option(LeastSquaresEngine, CriterionScreen, TreeBrancher),
     Option(GLMEngine, GLMScreen, GLMBrancher),
+    Option(BinomialEngine, brancher=DevianceBrancher),
     Option(CoxEngine, SupersetScreen, DevianceBrancher),
     Option(DispersionEngine, brancher=DevianceBrancher),
     Option(GAMLSSEngine),
@@ -58,6 +60,7 @@ UNDER_CROSS_VALIDATION = [
     Option(ExpandedEngine),
     Option(LeastSquaresFoldEngine, FoldScreen),
     Option(GLMFoldEngine, GLMFoldScreen),
+    Option(BinomialFoldEngine),
     Option(CoxFoldEngine),
     Option(DispersionFoldEngine),
     Option(GAMLSSFoldEngine),

@@ -454,7 +454,9 @@ def test_separation(select):
     assert selector.score(X, X["c"] > 0) == 1
 
 
-@pytest.mark.parametrize("estimator", [RefittedLogistic(C=np.inf), PROBIT])
+@pytest.mark.parametrize(
+    "estimator", [RefittedLogistic(C=np.inf), clone(PROBIT).set_params(fit_params={"maxiter": 100})]
+)
 def test_separation_in_a_refitted_model(select, estimator):
     X, y = frame("binomial")
     X["c"] = y & (np.arange(100) % 2 == 0)

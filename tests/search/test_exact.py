@@ -116,7 +116,7 @@ def test_pruning_refits_equals_enumeration(family, model, settings, seed, monkey
 
 
 def test_pruning_skips_most_refits():
-    selector = ExhaustiveSelector(StatsmodelsEstimator(sm.Probit), scoring="bic", n_best=1)
+    selector = ExhaustiveSelector(StatsmodelsEstimator(sm.MNLogit), scoring="bic", n_best=1)
     assert selector.fit(*simulate("binomial", 500, 12, 0)).n_evaluations_ < 2**12 / 8
 
 
