@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from .._data.levels import as_levels, distinct_levels, level_codes
 from .._runtime import limits
 from .splines import SmoothBasis, Spline
 from .term import Smooth
@@ -59,7 +60,8 @@ class GroupBasis:
     @classmethod
     def learn(cls, name: str, labels: np.ndarray) -> Self:
         """Find the groups of the training rows."""
-        groups = pd.Index(sorted(pd.unique(labels), key=_natural_order), dtype=object)
+        distinct = distinct_levels(pd.Series(labels, dtype=object).value_counts(sort=False))
+        groups = as_levels(sorted(distinct.index, key=_natural_order))
         limits.LEVELS.check(len(groups), f"The term {name}")
         return cls(name, groups)
 
@@ -70,7 +72,7 @@ class GroupBasis:
     def matrix(self, labels: np.ndarray) -> np.ndarray:
         """The dummies of rows with these labels."""
         limits.check_memory(len(labels) * len(self.groups), self.name, limits.LEVELS.remedy)
-        codes = self.groups.get_indexer(labels)
+        codes = level_codes(self.groups, labels)
         return (codes[:, None] == np.arange(len(self.groups))).astype(np.float64)
 
 

@@ -103,6 +103,12 @@ def test_a_new_group_has_no_random_effect(data, kind):
     )
 
 
+def test_a_group_is_known_by_any_spelling(data):
+    X, y = data
+    model = GAMLSSRegressor("NO", "random(g)").fit(X, y)
+    assert_allclose(model.predict(X.assign(g=X["g"] + " ")), model.predict(X))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("cv", [None, 3])
 def test_a_search_finds_each_kind_of_smooth(data, cv):
