@@ -1,10 +1,12 @@
 """What is known of each row besides X: its target, weight, group and offset."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
@@ -16,6 +18,10 @@ COUNTS_ADVICE = (
     "GAMLSSRegressor('BI'), or as a row for each outcome with its count as sample_weight."
 )
 
+_NOT_BY_ROW = re.compile(
+    r"(.*__)?(eval_\w+|\w+_(val|eval_set)|(categorical_)?feature(_\w+)?|coef_init|callbacks)"
+)
+"""Arguments of `fit` that describe other rows, or columns, though their length may be that of y."""
 _SAME_SUM = 1e-14
 """Weights that were scaled to a sum miss it by about this share."""
 
@@ -32,6 +38,10 @@ class Rows:
     """Further arguments for the estimator's `fit`. Those with an entry per row follow the rows."""
     is_relative: bool = False
     """Whether each row is one observation, whatever its weight. Otherwise weights are counts."""
+    original_y: Any = None
+    """y with its own shape, dtype and labels, where it is known."""
+    has_y: bool = True
+    """If not, as for a clusterer, `y` is zeros."""
 
     @classmethod
     def read(
@@ -51,18 +61,27 @@ class Rows:
             None if groups is None else _one_per_row("groups", np.asarray(groups), n_rows),
             read_numbers("offset", offset, n_rows),
             params or {},
+            original_y=_as_given(y),
+            has_y=y is not None,
         )
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         def take(values: Any) -> Any:
-            is_array = isinstance(values, list) or len(getattr(values, "shape", ())) > 0
-            return np.asarray(values)[rows] if is_array and len(values) == len(self.y) else values
+            shape = (len(values),) if isinstance(values, list) else getattr(values, "shape", ())
+            if shape[:1] != self.y.shape[:1]:
+                return values
+            if isinstance(values, pd.Series | pd.DataFrame):
+                return values.iloc[rows]
+            return (values.tocsr() if sparse.issparse(values) else np.asarray(values))[rows]
 
-        params = {name: take(values) for name, values in self.params.items()}
-        y, weights = take(self.y), take(self.sample_weight)
-        return type(self)(
-            y, weights, take(self.groups), take(self.offset), params, self.is_relative
-        )
+        params = {n: v if _NOT_BY_ROW.fullmatch(n) else take(v) for n, v in self.params.items()}
+        by_row = ("y", "original_y", "sample_weight", "groups", "offset")
+        return replace(self, params=params, **{name: take(getattr(self, name)) for name in by_row})
+
+    @property
+    def given_y(self) -> Any:
+        """y as an estimator, a scorer or a splitter gets it."""
+        return self.y if self.original_y is None and self.has_y else self.original_y
 
     @property
     def weights(self) -> np.ndarray:
@@ -86,6 +105,17 @@ class Rows:
             return self
         return replace(self, sample_weight=_with_unit_mean(self.sample_weight), is_relative=True)
 
+    def with_target(self, y: np.ndarray) -> Self:
+        """The same rows with other values of y, which keep the labels that y came with."""
+        given = self.original_y
+        if isinstance(given, pd.DataFrame):
+            given = pd.DataFrame(y, given.index, given.columns)
+        else:
+            given = (
+                pd.Series(y, given.index, name=given.name) if isinstance(given, pd.Series) else None
+            )
+        return replace(self, y=y, original_y=given)
+
     def with_plain_labels(self) -> Self:
         """Once the rows without a target are gone, the labels can have their own dtype."""
         return replace(self, y=_as_labels(self.y))
@@ -99,6 +129,8 @@ class Rows:
         return replace(self, y=shares, sample_weight=self.weights * trials)
 
     def has_target(self) -> np.ndarray:
+        if self.y.dtype.names:
+            return np.ones(len(self.y), bool)
         return ~pd.isna(self.y).reshape(len(self.y), -1).any(axis=1)
 
     def check_target(self, *, classes: bool) -> None:
@@ -179,7 +211,7 @@ def _read_target(estimator: Any, n_rows: int, y: Any) -> np.ndarray:
                 f"{type(estimator).__name__} requires y to be passed, but the target y is None."
             )
         return np.zeros(n_rows)
-    target = np.asarray(y)
+    target = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if target.dtype.kind == "U" and isinstance(y, list | tuple) and pd.isna(list(y)).any():
         target = np.asarray(y, dtype=object)  # Otherwise NaN would become the label "nan".
     if target.dtype.kind == "c":
@@ -187,11 +219,24 @@ def _read_target(estimator: Any, n_rows: int, y: Any) -> np.ndarray:
     if target.dtype.names and tags.estimator_type == "regressor":
         target = _survival_columns(target)
     if target.ndim != 2 or target.shape[1] == 1:
-        target = column_or_1d(target, warn=True)
+        target = column_or_1d(target, warn=tags.target_tags.single_output)
     target = _as_numbers(target) if tags.estimator_type == "regressor" else _as_labels(target)
     if target.dtype.kind == "f" and np.isinf(target).any():
         raise ValueError("Input y contains infinity. Drop those rows, or replace the values.")
     return _one_per_row("y", target, n_rows)
+
+
+def _as_given(y: Any) -> Any:
+    """None for numbers and booleans that are objects or nullable, which many estimators refuse."""
+    if y is None or sparse.issparse(y):
+        return None if y is None else y.tocsr()
+    given = y if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)
+    dtypes = given.dtypes if isinstance(given, pd.DataFrame) else [given.dtype]
+    is_nullable = any(not isinstance(each, np.dtype) and each.kind in "biuf" for each in dtypes)
+    values = np.asarray(given).ravel()
+    is_boxed = values.dtype == object and pd.api.types.infer_dtype(values) != "string"
+    is_spelt_out = values.dtype.kind == "U" and not isinstance(y, np.ndarray) and "nan" in values
+    return None if is_nullable or is_boxed or is_spelt_out else given
 
 
 def _survival_columns(records: np.ndarray) -> np.ndarray:

@@ -37,8 +37,8 @@ NAN_REMEDY = (
 _MOST_LISTED = 8
 
 
-def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
-    """Return X as a `Table`, and record or check its width and column names on `estimator`."""
+def as_table(X: Any) -> Table:
+    """Return X as a `Table`."""
     if hasattr(X, "columns"):
         table = X if isinstance(X, pd.DataFrame) else _from_polars(X)
         if not table.columns.is_unique:
@@ -48,6 +48,12 @@ def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
             check_array(np.empty(table.shape))
     else:
         table = _from_array(X)
+    return table
+
+
+def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
+    """Return X as a `Table`, and record or check its width and column names on `estimator`."""
+    table = as_table(X)
     validate_data(estimator, table, reset=reset, skip_check_array=True)
     labels = X.columns if isinstance(X, pd.DataFrame) else None
     if reset:
@@ -133,6 +139,8 @@ class Schema:
     """If gaps are filled, what stands in for one in each numeric column."""
     with_gaps: frozenset[int] = frozenset()
     """The columns whose gaps are coded: by a factor's last level, or by a second column."""
+    unread: frozenset[int] = frozenset()
+    """The columns that only the estimator can read, such as dates. We never check them."""
 
     @classmethod
     def infer(
@@ -305,7 +313,11 @@ class Schema:
         for place, (column, values) in enumerate(zip(columns, pieces, strict=True)):
             if column in self.levels:
                 pieces[place] = self._respelt(values, column)
-            elif self.fills_gaps and (column in self.with_gaps or values.hasnans):
+            elif (
+                self.fills_gaps
+                and column not in self.unread
+                and (column in self.with_gaps or values.hasnans)
+            ):
                 numbers = self._with_indicators(_as_numbers(values)[:, None], [column])
                 pieces[place] = pd.DataFrame(numbers, part.index, self.coded_names([column]))
             changed |= pieces[place] is not values
@@ -382,8 +394,10 @@ class Schema:
         chosen = range(len(self.names)) if columns is None else columns
         return [column for column in chosen if column not in self.levels]
 
-    def _incomplete(self, table: Table, columns: Sequence[int] | None) -> list[int]:
+    def _incomplete(self, table: Table, columns: Sequence[int] | np.ndarray | None) -> list[int]:
         chosen = np.arange(len(self.names)) if columns is None else np.asarray(columns, np.intp)
+        if self.unread:
+            columns = chosen = np.setdiff1d(chosen, list(self.unread))
         is_categorical = np.isin(chosen, list(self.levels))
         numeric = chosen[~is_categorical]
         matrix = self._numbers(table, numeric if self.levels else columns)

@@ -23,6 +23,10 @@ _PLACEHOLDER = re.compile(r"\W*|#?n[./]?a\.?|nan|null|none|missing|unknown", re.
 _AS_CATEGORY = "If its values really are categories, give it the dtype 'category'."
 
 
+class NumbersAsTextError(ValueError):
+    """Even an estimator that takes any text would read such a column as levels."""
+
+
 def check_text_column(name: str, counts: pd.Series) -> None:
     """Raise if the values, given with their `counts`, are dates, numbers or identifiers."""
     texts = [(str(value).strip(), count) for value, count in counts.items()]
@@ -39,7 +43,7 @@ def check_text_column(name: str, counts: pd.Series) -> None:
         )
     if mostly(_NUMBER) and not _are_bands([text for text, _ in filled]):
         odd = [text for text, _ in texts if not re.fullmatch(r"-?\d*\.?\d+", text)]
-        raise ValueError(
+        raise NumbersAsTextError(
             f"Column {name!r} holds numbers as text, such as {(odd or texts[0])[0]!r}. Convert it "
             "with pandas.to_numeric, or read it with the decimal=, thousands= or na_values= of "
             f"pandas.read_csv. {_AS_CATEGORY}"

@@ -50,7 +50,7 @@ class SubsetSelector(PredictingSelector):
     def fit(
         self,
         X: Table,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
@@ -62,8 +62,8 @@ class SubsetSelector(PredictingSelector):
         ----------
         X : frame, array-like or sparse matrix of shape (n_samples, n_features)
             The candidate and fixed columns. A text or category column is one unit.
-        y : array-like of shape (n_samples,)
-            The target, matched to X by position.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            The target, matched to X by position. A clusterer needs none.
         sample_weight : array-like of shape (n_samples,), default=None
             Counts or relative weights, as `weight_type` says. They reach the fit and the score.
         groups : array-like of shape (n_samples,), default=None
@@ -71,7 +71,8 @@ class SubsetSelector(PredictingSelector):
         offset : array-like of shape (n_samples,), default=None
             A known part of the linear predictor. Predictions then need it too.
         **params : dict
-            Passed to the estimator's `fit`.
+            Passed to the estimator's `fit`. Those that refer to columns, such as `eval_set`, are
+            cut to each candidate's.
 
         Returns
         -------
@@ -99,7 +100,7 @@ class SubsetSelector(PredictingSelector):
         self,
         i: int,
         X: Table,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
@@ -129,7 +130,7 @@ class SubsetSelector(PredictingSelector):
     def coefficients(
         self,
         X: Table,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
@@ -169,7 +170,7 @@ class SubsetSelector(PredictingSelector):
     def _dataset(
         self,
         X: Table,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,

@@ -97,7 +97,8 @@ class ColumnSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         # A named column that was not chosen may hold anything. Arrays follow scikit-learn's rule.
         columns = np.flatnonzero(self.support_).tolist() if has_names(table) else None
         coding = self.term_set_.coding
-        coding.schema.check_finite(table, columns, allow_nan=coding.allows_nan)
+        if not coding.allows_infinity:
+            coding.schema.check_finite(table, columns, allow_nan=coding.allows_nan)
         return table
 
     def _get_support_mask(self) -> np.ndarray:

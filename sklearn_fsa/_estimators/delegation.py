@@ -1,5 +1,6 @@
 """The part of a selector that predicts with the best model."""
 
+import re
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, ClassVar
@@ -10,12 +11,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
 from .._data.table import Table
-from .._models.fitting import call_model, requesting_rows
 from .._models.linear import steps_of
+from .._models.routing import requesting_rows, selector_router
+from .._models.scorers import call_model
 from .columns import ColumnSelector, framed_like
 from .final import FittedModel
 
@@ -44,6 +46,8 @@ class PredictingSelector(ColumnSelector):
     __metadata_request__decision_function: ClassVar = {"offset": True}
 
     estimator: BaseEstimator
+    scoring: object
+    cv: object
     model_: FittedModel
 
     def _transform(self, X: Table) -> Table:
@@ -87,7 +91,7 @@ class PredictingSelector(ColumnSelector):
     def score(
         self,
         X: Table,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         **params: Any,
@@ -137,15 +141,15 @@ class PredictingSelector(ColumnSelector):
             return call_model(self.model_.predictor, method, columns, *arguments, **keywords)
         except ValueError as error:
             # Only trying tells whether a model takes NaN, and its own error names no column.
-            if "NaN" in str(error):
-                self.term_set_.coding.schema.check_finite(table, self.model_.encoder.inputs)
+            if re.search("NaN|infinity", str(error)):
+                schema, inputs = self.term_set_.coding.schema, self.model_.encoder.inputs
+                schema.check_finite(table, inputs, allow_nan="NaN" not in str(error))
             raise
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Describe the metadata that the selector uses itself, and passes to its estimator."""
-        mapping = MethodMapping().add(caller="fit", callee="fit")
-        router = MetadataRouter(type(self).__name__).add_self_request(self)
-        return router.add(estimator=requesting_rows(self.estimator), method_mapping=mapping)
+        """Describe the metadata that the selector uses itself, and passes on."""
+        parts = requesting_rows(self.estimator), self.scoring, self.cv
+        return selector_router(*parts, owner=type(self).__name__).add_self_request(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))

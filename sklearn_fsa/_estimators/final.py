@@ -59,7 +59,7 @@ def fit_final(data: Dataset, subset: Subset, *, by_engine: bool) -> FittedModel:
         return FittedModel(encoder, fitted, fitted, has_offset, takes_table=True)
     X, linear = encoder.for_estimator(data.table), data.model.solvable(data.rows)
     if linear is None or not by_engine or data.model.traits is not None:
-        fitted = EstimatorFitter(estimator, data.rows).fit(X)
+        fitted = data.fitter().fit(X, encoder)
         return FittedModel(encoder, fitted, fitted, has_offset)
     solution = _solve(data, linear, encoder, X)
     coef, intercept = solution[:, 1:], solution[:, 0]
@@ -70,7 +70,7 @@ def fit_final(data: Dataset, subset: Subset, *, by_engine: bool) -> FittedModel:
     elif linear.intercept:
         fitted = fit_average(estimator, data.rows.y, data.rows.sample_weight)
     else:
-        fitted = EstimatorFitter(estimator, data.rows).fit(X)
+        fitted = data.fitter().fit(X, encoder)
     predictor = LinearPredictor(linear.family, coef, intercept, data.classes)
     return FittedModel(encoder, fitted, predictor, has_offset)
 
@@ -109,6 +109,6 @@ def _fit_attributes(data: Dataset, X: Table) -> BaseEstimator:
     if settings.get("max_iter"):
         steps_of(hasty)[-1].max_iter = 1
     with quietly():
-        fitted = EstimatorFitter(hasty, replace(data.rows, offset=None)).fit(X)
+        fitted = EstimatorFitter(hasty, replace(data.rows, offset=None, original_y=None)).fit(X)
     vars(steps_of(fitted)[-1]).update(settings)
     return fitted

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags, check_random_state, check_scalar, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.rows import Rows
@@ -20,6 +21,7 @@ from .._engines.base import Engine
 from .._engines.choice import build_engine
 from .._engines.forest.stored import regrow
 from .._engines.redundancy import distinct_units
+from .._models.routing import requesting_rows, selector_router
 from .._models.spec import ModelSpec
 from .._problem.dataset import Dataset
 from .._problem.problem import Problem
@@ -188,6 +190,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Form the phalanxes, and fit the estimator to each.
 
@@ -201,6 +204,9 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
             Counts or relative weights, as `weight_type` says. They reach the fit and the score.
         groups : array-like of shape (n_samples,), default=None
             Groups of rows, which folds keep whole.
+        **params : dict
+            Passed to the estimator's `fit`. Those that refer to columns, such as `eval_set`, are
+            cut to each group's.
 
         Returns
         -------
@@ -213,7 +219,8 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         advice = f"{_FEWER} Set max_time to bound it, or verbose=1 to watch it."
         with Monitor.of(self.max_time, self.verbose, advice) as monitor:
             table = read_table(self, X, reset=True)
-            data = request.dataset(table, Rows.read(self, table.shape[0], y, sample_weight, groups))
+            rows = Rows.read(self, table.shape[0], y, sample_weight, groups, params=params)
+            data = request.dataset(table, rows)
             _check_size(len(data.terms.candidates), len(data.rows.y))
             data = request.counted(data)
             objective = read_ranking(data, self.scoring, self.cv, self.pos_label)
@@ -339,6 +346,11 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
         table = self._read_new(X)
         self.term_set_.coding.warn_of_untrained(table, np.flatnonzero(self.support_).tolist())
         return [model.predictor.predict_proba(model.columns(table)) for model in self.models_]
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe the metadata that the classifier uses itself, and passes on."""
+        model = requesting_rows(self._base_model)
+        return selector_router(model, cv=self.cv, owner=type(self).__name__).add_self_request(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self._base_model).input_tags

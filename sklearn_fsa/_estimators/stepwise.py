@@ -204,7 +204,7 @@ class StepwiseGAICSelector(SubsetSelector):
     def log_likelihood(
         self,
         X: Table,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> float:

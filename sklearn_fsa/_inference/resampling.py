@@ -6,7 +6,6 @@ from sklearn.utils import resample
 
 from .._data.subsets import Subset
 from .._data.table import take_rows
-from .._models.fitting import EstimatorFitter
 from .._models.linear import read_coefficients, steps_of
 from .._problem.dataset import Dataset
 from .._runtime.quiet import quietly
@@ -22,7 +21,7 @@ def bootstrap(data: Dataset, subset: Subset, seed: int = 0) -> Predictors:
     X, every_row = encoder.for_estimator(data.table), np.arange(len(data.rows.y))
 
     def fit(rows: np.ndarray) -> np.ndarray:
-        fitted = EstimatorFitter(data.model.estimator, data.rows[rows]).fit(take_rows(X, rows))
+        fitted = data.fitter(rows).fit(take_rows(X, rows), encoder)
         if (found := read_coefficients(fitted, X.shape[1])) is None:
             raise ValueError(
                 f"{type(steps_of(fitted)[-1]).__name__} has no coefficients. Plot its predictions "

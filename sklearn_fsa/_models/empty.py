@@ -12,13 +12,15 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from .._data.table import Table, take_rows
 from .._runtime.quiet import quietly
-from .linear import steps_of
+from .routing import model_of
+
+BLANK = "(blank)"
 
 
 def blank(X: Table) -> Table:
     """One column of zeros for the rows of X. It tells a model nothing."""
     zeros = np.zeros((X.shape[0], 1))
-    return pd.DataFrame(zeros, X.index, ["blank"]) if isinstance(X, pd.DataFrame) else zeros
+    return pd.DataFrame(zeros, X.index, [BLANK]) if isinstance(X, pd.DataFrame) else zeros
 
 
 def fit_blank(model: BaseEstimator, X: Table, y: object, arguments: dict) -> Pipeline | None:
@@ -43,7 +45,7 @@ def fit_average(
     estimator: BaseEstimator, y: np.ndarray, weights: np.ndarray | None
 ) -> BaseEstimator:
     """The mean of y or the classes' shares, for a model that needs a column to vary."""
-    model, X = steps_of(estimator)[-1], np.empty((len(y), 0))
+    model, X = model_of(estimator), np.empty((len(y), 0))
     if not is_classifier(model):
         return DummyRegressor().fit(X, y, weights)
     dummy = DummyClassifier().fit(X, y, _with_class_weight(model, y, weights))

@@ -1,34 +1,36 @@
-"""Fit and call any estimator, with the weights, groups and offset that go with its rows."""
+"""Fit any estimator to some columns, with all that goes with those columns and with its rows."""
 
 import copy
-import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
-from sklearn.utils.validation import has_fit_parameter
 
 from .._data.rows import Rows
 from .._data.table import Table, take_rows
 from .._runtime import limits
-from .empty import blank, fit_average, fit_blank
+from .._terms.encoder import Encoder
+from .empty import BLANK, blank, fit_average, fit_blank
 from .likelihood_model import LikelihoodModel
 from .linear import recognise, steps_of
+from .references import References, Stage
+from .routing import (
+    ROW_ARGUMENTS,
+    accepts,
+    fit_arguments,
+    model_of,
+    parts_of,
+    requesting_rows,
+    row_arguments,
+    splits_rows,
+)
 from .survival import FOLLOW_UP
-
-ROW_ARGUMENTS = ("sample_weight", "groups", "offset")
-
-
-def parts_of(estimator: BaseEstimator) -> list[BaseEstimator]:
-    """The estimator, and all those inside it."""
-    inner = estimator.get_params().values()
-    return [estimator, *(p for p in inner if hasattr(p, "get_params") and not isinstance(p, type))]
 
 
 def check_estimator_parameters(estimator: BaseEstimator) -> None:
@@ -54,79 +56,77 @@ def seeded(estimator: BaseEstimator, random_state: object) -> BaseEstimator:
     return clone(estimator).set_params(**dict.fromkeys(unset, seed))
 
 
-def accepts(estimator: BaseEstimator, argument: str) -> bool:
-    """Whether the model, which is the last step of a pipeline, can use this row argument."""
-    model = steps_of(estimator)[-1]
-    if type(model) is Pipeline:
-        return accepts(model, argument)
-    if argument == "groups" and isinstance(model, LikelihoodModel):
-        return model._traits().takes_groups
-    return _fit_takes(model, argument)
-
-
-def _fit_takes(model: BaseEstimator, argument: str) -> bool:
-    """Some wrappers name no arguments, and hand all that they get to the models inside."""
-    match type(model).__name__:
-        case "TransformedTargetRegressor" if argument == "sample_weight":
-            return _fit_takes(model.regressor, argument)
-        case "VotingClassifier" | "VotingRegressor" if argument == "sample_weight":
-            return all(part == "drop" or _fit_takes(part, argument) for _, part in model.estimators)
-    return has_fit_parameter(model, argument)
-
-
-def requesting_rows(estimator: BaseEstimator) -> BaseEstimator:
-    """A clone whose every part asks metadata routing for the row arguments that it can use."""
-    estimator = clone(estimator)
-    for part in parts_of(estimator):
-        if hasattr(part, "set_fit_request"):
-            asked = part._get_metadata_request().fit.requests
-            unset = [
-                name for name in (*ROW_ARGUMENTS, *FOLLOW_UP) if asked.get(name, False) is None
-            ]
-            part.set_fit_request(**{name: accepts(part, name) for name in unset})
-    return estimator
-
-
 class EstimatorFitter:
     """Fits fresh copies of an estimator to different columns of the same rows."""
 
-    def __init__(self, estimator: BaseEstimator, rows: Rows) -> None:
-        self._repeats = None
+    def __init__(
+        self, estimator: BaseEstimator, rows: Rows, references: References | None = None
+    ) -> None:
+        self._repeats, self._references = None, references or References()
         if rows.sample_weight is not None and not accepts(estimator, "sample_weight"):
-            name = type(steps_of(estimator)[-1]).__name__
-            self._repeats = repeated_rows(rows.sample_weight, name)
-            rows = rows[self._repeats]
-        given = {name: getattr(rows, name) for name in ROW_ARGUMENTS}
-        given = {n: v for n, v in given.items() if v is not None and accepts(estimator, n)}
-        given |= {
-            n: rows.params[n] for n in FOLLOW_UP if n in rows.params and accepts(estimator, n)
-        }
-        params = {name: value for name, value in rows.params.items() if name not in given}
-        self._y, self._given = rows.y, given
-        if get_config()["enable_metadata_routing"]:
-            self._template = requesting_rows(estimator)
-            self._arguments = _routed(self._template, given, params)
-        else:
-            self._template = clone(estimator)
-            self._arguments = _by_step(estimator, given) | params
+            self._repeats = _repeats_for(estimator, rows.sample_weight)
+            rows = replace(rows[self._repeats], sample_weight=None)
+        rows = rows if accepts(estimator, "offset") else replace(rows, offset=None)
+        is_routed = get_config()["enable_metadata_routing"]
+        self._template = requesting_rows(estimator) if is_routed else clone(estimator)
+        self._rows, self._arguments = rows, fit_arguments(self._template, rows)
+        self._y = rows.y if isinstance(model_of(estimator), LikelihoodModel) else rows.given_y
         _make_safe(self._template)
 
-    def fit(self, X: Table) -> BaseEstimator:
-        """A fitted copy. With no columns, it is the estimator's own model of a constant."""
-        X = X if self._repeats is None else take_rows(X, self._repeats)
+    def fit(self, X: Table, encoder: Encoder | None = None) -> BaseEstimator:
+        """A copy that is fitted to X, the columns that `encoder` makes of the rows.
+
+        With no columns, it is the estimator's own model of a constant.
+        """
         if not X.shape[1]:
-            return self._fit_without_columns(X)
-        return copy.deepcopy(self._template).fit(X, self._y, **self._arguments)
+            return self._fit_without_columns(self._repeated(X))
+        estimator, arguments = self.set_up(X, encoder)
+        estimator.fit(self._repeated(X), self._y, **arguments)
+        return estimator
+
+    def set_up(self, X: Table, encoder: Encoder | None) -> tuple[BaseEstimator, dict[str, Any]]:
+        """An unfitted copy and the arguments of its `fit`, as one would write them for X."""
+        if not self._references:
+            return copy.deepcopy(self._template), self._arguments
+        assert encoder is not None, "Only an encoder says which columns the references follow."
+        code = encoder.for_estimator if isinstance(X, pd.DataFrame) else encoder.matrix
+        return self._followed(self._repeated(X), encoder.names(), code)
+
+    def _followed(
+        self, X: Table, labels: list[str], code: Callable[[Table], Table]
+    ) -> tuple[BaseEstimator, dict[str, Any]]:
+        estimator, start = copy.deepcopy(self._template), Stage(labels, lambda: X, self._y)
+        return estimator, self._references.follow(estimator, self._arguments, start, code)
+
+    def _repeated(self, X: Table) -> Table:
+        return X if self._repeats is None else take_rows(X, self._repeats)
 
     def _fit_without_columns(self, X: Table) -> BaseEstimator:
-        model = clone(steps_of(self._template)[-1])
+        model, rows = clone(steps_of(self._template)[-1]), self._rows
         if isinstance(model, LikelihoodModel):
-            model._fit_null(self._y, **self._given)
+            given = row_arguments(rows).items()
+            own = {n: v for n, v in given if n in ROW_ARGUMENTS + FOLLOW_UP and accepts(model, n)}
+            model._fit_null(self._y, **own)
             return model
-        if get_tags(model).estimator_type not in ("classifier", "regressor", None):
+        is_predictor = get_tags(model).estimator_type in ("classifier", "regressor", None)
+        if not is_predictor or self._y is None:
             raise ValueError(f"{type(model).__name__} has no model without columns.")
-        own = fit_blank(copy.deepcopy(self._template), blank(X), self._y, self._arguments)
-        return own or fit_average(model, self._y, self._given.get("sample_weight"))
+        code = blank if isinstance(X, pd.DataFrame) else lambda table: np.asarray(blank(table))
+        estimator, arguments = self._followed(blank(X), [BLANK], code)
+        own_model = fit_blank(estimator, blank(X), self._y, arguments)
+        return own_model or fit_average(model, rows.y, rows.sample_weight)
+
+
+def _repeats_for(estimator: BaseEstimator, weights: np.ndarray) -> np.ndarray:
+    name = type(model_of(estimator)).__name__
+    if (splitter := splits_rows(estimator)) is not None and (weights != 1).any():
+        raise ValueError(
+            f"{name} does not take sample_weight here, and the rows cannot be repeated instead: "
+            f"{type(splitter).__name__} would test on copies of its own training rows. Leave the "
+            "weights out, or use a model that takes them. Some wrappers pass them on only after "
+            "sklearn.set_config(enable_metadata_routing=True)."
+        )
+    return repeated_rows(weights, name)
 
 
 def _make_safe(template: BaseEstimator) -> None:
@@ -138,27 +138,6 @@ def _make_safe(template: BaseEstimator) -> None:
         for name in ("copy", "copy_X"):
             if getattr(part, name, None) is False:
                 setattr(part, name, True)  # It would write into the user's table.
-
-
-def _routed(
-    estimator: BaseEstimator, given: dict[str, Any], params: dict[str, Any]
-) -> dict[str, Any]:
-    """The arguments that the estimator requests. It is an error if it has no use for `params`."""
-    mapping = MethodMapping().add(caller="fit", callee="fit")
-    router = MetadataRouter("selector").add(model=estimator, method_mapping=mapping)
-    router.validate_metadata(method="fit", params=params)
-    return dict(router.route_params(caller="fit", params=given | params).model.fit)
-
-
-def _by_step(estimator: BaseEstimator, given: dict[str, Any]) -> dict[str, Any]:
-    """Name the arguments as a pipeline wants them without metadata routing."""
-    if type(estimator) is not Pipeline:
-        return {name: value for name, value in given.items() if _fit_takes(estimator, name)}
-    return {
-        f"{step_name}__{name}": value
-        for step_name, step in estimator.steps
-        for name, value in _by_step(step, given).items()
-    }
 
 
 def repeated_rows(weights: np.ndarray, consumer: str, n_columns: int = 1) -> np.ndarray:
@@ -175,26 +154,6 @@ def repeated_rows(weights: np.ndarray, consumer: str, n_columns: int = 1) -> np.
         "Use smaller weights.",
     )
     return np.repeat(np.arange(len(weights)), counts)
-
-
-def takes_argument(function: Callable[..., Any], name: str) -> bool:
-    """A scikit-learn scorer takes what its metric does."""
-    parameters = inspect.signature(getattr(function, "_score_func", function)).parameters
-    return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-
-
-def own_score(estimator: BaseEstimator, X: Table, y: Any, **arguments: Any) -> float:
-    """The scorer that asks the estimator itself."""
-    return call_model(estimator, "score", X, y, **arguments)
-
-
-def call_model(
-    fitted: BaseEstimator, method: str, X: Table, *arguments: Any, **keywords: Any
-) -> Any:
-    """Call a method. Keywords reach a pipeline's last step, with metadata routing on or off."""
-    while keywords and type(fitted) is Pipeline:
-        fitted, X = fitted[-1], fitted[:-1].transform(X) if len(fitted) > 1 else X
-    return getattr(fitted, method)(X, *arguments, **keywords)
 
 
 def has_converged(fitted: BaseEstimator) -> bool:

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
 from .._data.table import Table, take_rows
 from .._numerics import dense
-from .fitting import call_model
 from .linear import read_coefficients, steps_of
+from .scorers import call_model
 
 _MOST_ROWS = 1000
 """Rows to permute. They measure a mean square to a few percent, which is enough to rank by."""

@@ -18,6 +18,7 @@ from .linear import (
     refuses_weights,
     steps_of,
 )
+from .routing import reads_table, weight_key
 from .survival import FOLLOW_UP
 
 
@@ -39,6 +40,10 @@ class ModelSpec:
     """The estimator, if it is a bare GAMLSS, which can take a formula."""
     forest: RandomForestClassifier | ExtraTreesClassifier | None
     """The estimator, if it is one of the forests that can vote out of bag."""
+    reads_table: bool
+    """Whether it could tell a frame from its numbers, and so must be given the table as it came."""
+    weight_key: str | None
+    """The name under which `fit` can give weights to its model alone, if it has one."""
 
     @classmethod
     def of(cls, estimator: BaseEstimator) -> Self:
@@ -55,6 +60,8 @@ class ModelSpec:
             refuses_weights(last),
             estimator if isinstance(estimator, GAMLSSRegressor) else None,
             estimator if is_forest else None,
+            reads_table=reads_table(estimator),
+            weight_key=weight_key(estimator),
         )
 
     @property

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
-from sklearn import config_context
 from sklearn.base import BaseEstimator
 
 from .._data.rows import Rows
 from .._data.subsets import Members
 from .._data.table import Table
 from .._models.families import Response
-from .._models.fitting import repeated_rows, takes_argument
+from .._models.fitting import repeated_rows
+from .._models.scorers import ScoreRequest
 from .base import Note, Objective, Tolerance, new_scores
 from .metrics import Metric
 
@@ -56,8 +56,8 @@ class CrossValidation(Objective):
     y_spread: float = 1.0
     is_gain: bool = False
     """Whether an interaction is scored by its gain over the same model without its top term."""
-    scored_params: tuple[str, ...] = ()
-    """Those of the rows' `params` that the scorer is given too."""
+    request: ScoreRequest | None = None
+    """What the scorer is given besides the model, X and y."""
 
     def evaluate(self, models: FoldModels, members: Members) -> np.ndarray:
         """Each subset's record."""
@@ -97,20 +97,18 @@ class CrossValidation(Objective):
 
     def test_rows(self, fold: int, rows: Rows) -> tuple[np.ndarray, Rows]:
         """A fold's test rows. For a scorer that takes no weights, they are repeated instead."""
-        test, scorer = self.folds[fold][1], self.scorer
-        if rows.sample_weight is None or scorer is None or takes_argument(scorer, "sample_weight"):
+        test = self.folds[fold][1]
+        if rows.sample_weight is None or not (
+            self.scorer and self.request and self.request.needs_repeats
+        ):
             return test, rows[test]
         test = test[repeated_rows(rows.sample_weight[test], f"The scorer {self.name}")]
         return test, replace(rows[test], sample_weight=None)
 
     def call_scorer(self, fitted: BaseEstimator, X: Table, rows: Rows) -> float:
         """The scorer's verdict on a fitted model, for the `test_rows`."""
-        assert self.scorer is not None
-        arguments = {"offset": rows.offset, "sample_weight": rows.sample_weight}
-        arguments |= {name: rows.params.get(name) for name in self.scored_params}
-        given = {name: values for name, values in arguments.items() if values is not None}
-        with config_context(enable_metadata_routing=False):
-            return self.scorer(fitted, X, rows.y, **given)
+        assert self.scorer is not None and self.request is not None
+        return self.request.call(self.scorer, fitted, X, rows)
 
     def on_rows(self, kept: np.ndarray, n_rows: int) -> Self | None:
         """The same for the `kept` rows alone, or None if they leave no fold."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from .._data.subsets import Subset
 from .._data.table import listing
-from .._models.fitting import EstimatorFitter
 from .._models.linear import read_coefficients
 from .._runtime.quiet import quietly
 from .._terms.term_set import TermSet
@@ -40,11 +39,9 @@ def read_bounds(lower: object, upper: object, data: Dataset) -> CoefficientBound
 
 def refit_coefficients(data: Dataset, subset: Subset) -> tuple[np.ndarray, np.ndarray] | None:
     """Fit a subset's model, and read its coefficients and intercepts if it has any."""
-    X = data.terms.encoder(subset).for_estimator(data.table)
+    X = (encoder := data.terms.encoder(subset)).for_estimator(data.table)
     with quietly():
-        return read_coefficients(
-            EstimatorFitter(data.model.estimator, data.rows).fit(X), X.shape[1]
-        )
+        return read_coefficients(data.fitter().fit(X, encoder), X.shape[1])
 
 
 def _read_bound(bound: Any, parameter: str, default: float, terms: TermSet) -> np.ndarray:

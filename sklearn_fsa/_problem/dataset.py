@@ -1,6 +1,6 @@
 """The arguments of `fit`, read and checked: all of a problem but its objective."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator, clone
 from .._data.rows import Rows
 from .._data.subsets import Subset
 from .._data.table import Table, take_rows
+from .._models.fitting import EstimatorFitter
+from .._models.references import References
 from .._models.spec import ModelSpec
 from .._terms.encoder import Encoder
 from .._terms.scope import Scope
@@ -30,6 +32,9 @@ class Dataset:
     """If set, each model is fitted to its own complete rows, and needs this many."""
     given_params: frozenset[str] = frozenset()
     """Those of the rows' `params` that were passed to `fit`. The rest are the estimator's own."""
+    references: References = field(default_factory=References)
+    as_given: "Dataset | None" = None
+    """The dataset with every row, if some take no part."""
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -46,7 +51,9 @@ class Dataset:
     def has_likelihood(self) -> bool:
         """Whether the model is fitted to these rows by maximum likelihood."""
         model, rows = self.model, self.rows
-        if rows.sample_weight is not None and model.refuses_weights:
+        if model.weight_key in rows.params or (
+            rows.sample_weight is not None and model.refuses_weights
+        ):
             return False
         return model.is_maximum_likelihood and (rows.y.ndim == 1 or model.traits is not None)
 
@@ -66,6 +73,15 @@ class Dataset:
             model.set_params(missing="indicator")
         return model.set_params(formula=self.terms.formula(subset), method="cg")
 
+    def fitter(
+        self, rows: np.ndarray | None = None, estimator: BaseEstimator | None = None
+    ) -> EstimatorFitter:
+        """What fits the estimator, or a variant of it, to these rows or to all."""
+        estimator = self.model.estimator if estimator is None else estimator
+        return EstimatorFitter(
+            estimator, self.rows if rows is None else self.rows[rows], self.references
+        )
+
     def keep(self, is_kept: np.ndarray) -> Self:
         """Only these of its rows."""
         if is_kept.all():
@@ -75,7 +91,13 @@ class Dataset:
         kept, of_given = np.flatnonzero(is_kept), self.is_kept.copy()
         of_given[of_given] = is_kept
         table = take_rows(self.table, kept)
-        return replace(self, table=table, rows=self.rows[kept], is_kept=of_given)
+        return replace(
+            self,
+            table=table,
+            rows=self.rows[kept],
+            is_kept=of_given,
+            as_given=self.as_given or self,
+        )
 
     def with_relative_weights(self) -> Self:
         """The same, where only the ratios of the weights matter. Smooths are sized anew."""

@@ -17,6 +17,7 @@ from sklearn.model_selection import (
 )
 
 from .._data.table import listing
+from .._models.routing import is_native, split_arguments
 from .._objectives.cross_validation import Fold, restrict_folds
 from .._runtime import limits
 from .dataset import Dataset
@@ -45,11 +46,14 @@ def make_folds(cv: Any, data: Dataset) -> list[Fold]:
         cv = _default_splitter(cv, data)
         if is_default and (spanning := _spanning_folds(data, cv.n_splits)):
             return spanning
-    if hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
+    if is_native(cv) and not numbers_rows(cv):
         folds = _split(cv, data)
-    else:  # These number the rows as they were given.
-        among = partial(_among, np.arange(n_given))
-        given = [(among(train), among(test)) for train, test in check_cv(cv).split()]
+    else:  # A splitter of the user's own may number the rows too, so it gets them as they came.
+        among, splits = (
+            partial(_among, np.arange(n_given)),
+            _split(check_cv(cv), data.as_given or data),
+        )
+        given = [(among(train), among(test)) for train, test in splits]
         folds = restrict_folds(given, np.flatnonzero(data.is_kept), n_given)
     if not folds:
         raise ValueError(
@@ -59,18 +63,28 @@ def make_folds(cv: Any, data: Dataset) -> list[Fold]:
     return folds
 
 
+def numbers_rows(cv: Any) -> bool:
+    """Whether `cv` lists the rows of each fold, and so suits only one table."""
+    is_general = cv is None or isinstance(cv, str | Integral) or hasattr(cv, "split")
+    return isinstance(cv, PredefinedSplit | type(check_cv([]))) or not is_general
+
+
 def _split(cv: Any, data: Dataset) -> list[Fold]:
     """A splitter's folds, once it is known that they can be held."""
-    if hasattr(cv, "get_n_splits"):
-        n_folds = cv.get_n_splits(data.table, data.rows.y, data.rows.groups)
+    rows, arguments = data.rows, split_arguments(cv, data.rows)
+    y = rows.y if is_native(cv) and rows.has_y else rows.given_y
+    if hasattr(cv, "get_n_splits") and not numbers_rows(cv):
+        n_folds = cv.get_n_splits(data.table, y, groups=arguments["groups"])
         limits.FOLDS.check(n_folds, "cv")
         n_numbers = n_folds * len(data.rows.y)
         limits.check_memory(n_numbers, f"The rows of the {n_folds:,} folds", "Use fewer folds.")
-    return list(cv.split(data.table, data.rows.y, data.rows.groups))
+    return list(cv.split(data.table, y, **arguments))
 
 
-def _among(numbers: np.ndarray, rows: Sequence[int]) -> np.ndarray:
+def _among(numbers: np.ndarray, rows: Sequence[int] | np.ndarray | slice) -> np.ndarray:
     try:
+        if isinstance(rows, slice):
+            return numbers[rows]
         return numbers[np.asarray(rows)] if len(rows) else numbers[:0]
     except IndexError as error:
         raise ValueError(

@@ -48,7 +48,7 @@ class Problem(Dataset, Generic[ObjectiveT]):
     @cached_property
     def design(self) -> Design:
         """The terms on the training rows. Products are centred where nobody can tell."""
-        named = self.objective.reads_names
+        named = self.objective.reads_names or self.model.reads_table
         return self.terms.design(self.table, named=named, centred=self._centres_products)
 
     @property

@@ -1,6 +1,8 @@
 """Resolve a selector's parameters. Below this, no code looks at one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -9,15 +11,17 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
-from .._data.rows import COUNTS_ADVICE, Rows
+from .._data.rows import COUNTS_ADVICE, Rows, read_weights
 from .._data.subsets import Space
 from .._data.table import NAN_REMEDY, Schema, Table, column_names, listing
 from .._models.fitting import check_estimator_parameters, seeded
 from .._models.likelihood_model import LikelihoodModel
 from .._models.linear import steps_of, with_row_params
+from .._models.references import References
+from .._models.routing import check_requested, scorings_of
 from .._models.spec import ModelSpec
 from .._objectives.base import Objective
-from .._objectives.criteria import BIC, GAIC, Criterion, ExtendedBIC
+from .._objectives.criteria import BIC, CRITERIA, GAIC, Criterion, ExtendedBIC
 from .._runtime import limits
 from .._terms.scope import Scope
 from .._terms.term_set import InteractionTerms, TermSet
@@ -93,21 +97,43 @@ class Request:
         """Find the terms, the rows that take part, and how the columns reach the estimator."""
         model = ModelSpec.of(seeded(self.estimator, self.random_state))
         terms = self.terms(Variables.read(column_names(table), self.feature_groups), model)
+        check_requested(model.estimator, self.scoring, self.cv, rows)
+        rows = self._with_model_weights(model, rows)
         own, rows = rows.params.keys(), with_row_params(model.estimator, rows)
         data = Dataset(terms, table, rows, model, np.ones(len(rows.y), bool), self.min_nonmissing)
         data = data.keep((rows.weights > 0) & (self.min_nonmissing is None or rows.has_target()))
         data = replace(data, rows=data.rows.with_plain_labels(), given_params=frozenset(own))
         _check_target(model, data.rows)
-        terms = terms.coded(
-            choose_coding(data, self._schema(data), self.nan_remedy), data.table, data.rows.weights
-        )
-        return replace(data, terms=terms).complete_for(terms.encoder(()))
+        data = replace(data, references=_find_references(data))
+        coding = choose_coding(data, partial(self._schema, data), self.nan_remedy)
+        coding.schema.warn_of_look_alikes()
+        data = replace(data, terms=terms.coded(coding, data.table, data.rows.weights))
+        if data.references.settings:  # One that cannot follow is an error, and not a failed fit.
+            encoder = data.terms.placement.encoder
+            data.fitter().set_up(encoder.for_estimator(data.table), encoder)
+        return data.complete_for(data.terms.encoder(()))
 
-    def _schema(self, data: Dataset) -> Schema:
-        given = data.table, data.terms.inputs, data.rows.weights
-        schema = Schema.infer(*given, fills_gaps=self.missing == "indicator")
-        schema.warn_of_look_alikes()
-        return schema
+    def _schema(self, data: Dataset, columns: Sequence[int] | None) -> Schema:
+        fills_gaps = self.missing == "indicator"
+        return Schema.infer(data.table, columns, data.rows.weights, fills_gaps=fills_gaps)
+
+    def _with_model_weights(self, model: ModelSpec, rows: Rows) -> Rows:
+        """A criterion must weight its misfit as the fit is weighted, under whatever name."""
+        if (key := model.weight_key) not in rows.params:
+            return rows
+        if rows.sample_weight is not None and not model.refuses_weights:
+            raise ValueError(f"Both sample_weight and {key} weight the model. Give only one.")
+        is_criterion = [
+            each is None or isinstance(each, Criterion) or str(each) in (*CRITERIA, "gaic")
+            for each in scorings_of(self.scoring)
+        ]
+        is_same_fit = model.is_maximum_likelihood and model.ignores_shifts
+        if self.cv is not None or not all(is_criterion) or model.refuses_weights or not is_same_fit:
+            return rows
+        params = {name: value for name, value in rows.params.items() if name != key}
+        return replace(
+            rows, sample_weight=read_weights(rows.params[key], len(rows.y)), params=params
+        )
 
     def counted(self, data: Dataset) -> Dataset:
         """The data with weights that sum to the number of observations, as a criterion needs."""
@@ -216,6 +242,15 @@ class StepwiseRequest(Request):
         if isinstance(self.penalty, str):
             return BIC() if self.penalty == "bic" else ExtendedBIC()
         return GAIC(float(self.penalty))
+
+
+def _find_references(data: Dataset) -> References:
+    if data.model.solvable(data.rows) is not None:
+        return References()
+    references = References.find(data.model.estimator, data.table, data.rows)
+    if data.terms.has_new_columns:
+        references.refuse_new_columns()
+    return references
 
 
 def _check_target(model: ModelSpec, rows: Rows) -> None:

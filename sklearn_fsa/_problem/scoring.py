@@ -14,8 +14,9 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from .._data.rows import check_frequency_weights
 from .._data.table import listing
 from .._models.families import GAUSSIAN
-from .._models.fitting import own_score, takes_argument
 from .._models.linear import steps_of, unpenalised_logistic
+from .._models.routing import explicit_requests
+from .._models.scorers import ScoreRequest, own_score
 from .._models.survival import FOLLOW_UP
 from .._objectives.base import Objective
 from .._objectives.criteria import (
@@ -164,6 +165,8 @@ class ScoringReader:
                 " A criterion needs a maximum-likelihood fit, with no penalty and no class_weight: "
                 f"use {plain.replace('C=inf', 'C=np.inf')}."
             )
+        if needs_likelihood and model.weight_key in self.data.rows.params:
+            reason = f" A criterion needs the weights as sample_weight, not {model.weight_key}."
         suitable = [name for name, kind in CRITERIA.items() if kind.misfit in self._misfits]
         criteria = f"{listing(suitable, 12)}, and " if suitable else ""
         example = "accuracy" if model.is_classifier else "r2"
@@ -249,6 +252,8 @@ class ScoringReader:
         names = []
         if len(self.data.classes):
             names = ["roc_auc", "roc_auc_ovr", "neg_log_loss", "accuracy"]
+        elif explicit_requests(last, "score") not in ({}, {"sample_weight": True}):
+            pass  # Only its own `score` can be given just what it has asked for.
         elif model is not None and model.family.explained and _keeps_score(last):
             names = [model.family.explained, "neg_mean_squared_error"]
         elif getattr(type(last), "score", None) is RegressorMixin.score:
@@ -271,10 +276,8 @@ class ScoringReader:
             positive = int(self.data.classes.tolist()[0] != 1)
         spread = rows.y.std() if self.data.model.is_regressor else 1.0
         offered = FOLLOW_UP if self.data.model.is_survival else ()
-        params = tuple(each for each in offered if scorer and takes_argument(scorer, each))
-        return CrossValidation(
-            name, self._folds, metric, scorer, positive, spread, scored_params=params
-        )
+        request = ScoreRequest.of(scorer, self.data.model.estimator, offered) if scorer else None
+        return CrossValidation(name, self._folds, metric, scorer, positive, spread, request=request)
 
 
 def _keeps_score(model: BaseEstimator) -> bool:

@@ -35,6 +35,8 @@ class Coding:
     keeps_names: bool = False
     """Whether coded columns may be given to the estimator as a frame."""
     allows_nan: bool = False
+    allows_infinity: bool = False
+    """Whether it is for the estimator to refuse infinity in later tables."""
     coders: dict[Transform, Coder] = field(default_factory=dict)
 
     def learn(self, sources: Iterable[Source], table: Table, weights: np.ndarray) -> Self:

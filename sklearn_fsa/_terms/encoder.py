@@ -110,7 +110,9 @@ class Encoder:
         """The `matrix`, with its names if the estimator takes them."""
         matrix = self.matrix(table)
         if self.coding.form is Form.CODED and self.coding.keeps_names:
-            return pd.DataFrame(matrix, columns=self.names(), copy=False)
+            matrix = pd.DataFrame(matrix, columns=self.names(), copy=False)
+        if isinstance(matrix, pd.DataFrame) and isinstance(table, pd.DataFrame):
+            return matrix.set_axis(table.index)
         return matrix
 
     def origins(self, table: Table) -> dict[int, float]:

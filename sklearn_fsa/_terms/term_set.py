@@ -77,6 +77,14 @@ class TermSet:
         """Whether the columns must be coded, even for an estimator that takes text."""
         return self.multiplies or len(self.terms[-1]) > 1
 
+    @property
+    def has_new_columns(self) -> bool:
+        """Whether a model may have products or transformations of the columns of X."""
+        if self.multiplies or not self.needs_numbers:
+            return self.multiplies
+        is_plain = all(isinstance(source, int) for source in sources_of(self.terms))
+        return not is_plain or any(len(term) > 1 for term in self.terms)
+
     @cached_property
     def candidates(self) -> np.ndarray:
         """Each unit's place among the terms."""

@@ -4,22 +4,23 @@ import copy
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from .._data.rows import Rows
 from .._data.table import Table, has_names, read_table, take_rows
 from .._estimators.columns import ColumnSelector
-from .._models.fitting import ROW_ARGUMENTS, seeded
+from .._models.fitting import seeded
 from .._models.linear import with_row_params
+from .._models.routing import ROW_ARGUMENTS
 from .._models.spec import ModelSpec
+from .._problem.folds import numbers_rows
 from .._runtime.monitor import Monitor
 from .._runtime.parallel import Pace, Workers
 from .._runtime.quiet import quietly
@@ -55,7 +56,7 @@ class Selection:
                 f"{selector!r}."
             )
         selector = copy.copy(selector)
-        if _numbers_rows(selector.cv):
+        if numbers_rows(selector.cv):
             selector.cv = list(check_cv(selector.cv).split())
         selector = clone(selector).set_params(verbose=0)
         if hasattr(selector, "checkpoint"):  # It would hand every fit the first one's answer.
@@ -69,7 +70,7 @@ class Selection:
     def __getitem__(self, rows: np.ndarray) -> Self:
         """These rows. Each stays in its fold, if `cv` lists the folds."""
         selector, numbers = copy.copy(self.selector), np.arange(len(self.rows.y))
-        if _numbers_rows(selector.cv):
+        if numbers_rows(selector.cv):
             selector.cv = [
                 tuple(np.flatnonzero(np.isin(rows, numbers[part])) for part in split)
                 for split in selector.cv
@@ -91,13 +92,18 @@ class Selection:
         return weights is None or not (is_relative or (weights % 1).any())
 
     def with_rows(self, **changes: Any) -> Self:
-        return replace(self, rows=replace(self.rows, **changes))
+        rows = self.rows.with_target(changes["y"]) if "y" in changes else self.rows
+        return replace(self, rows=replace(rows, **changes))
 
     def fit(self, seed: int) -> FittedSelection:
         """`seed` goes to every step and estimator that has none."""
         given = {name: getattr(self.rows, name) for name in ROW_ARGUMENTS}
         given = {name: values for name, values in given.items() if values is not None}
-        selector, y, params = clone(seeded(self.selector, seed)), self.rows.y, self.rows.params
+        selector, y, params = (
+            clone(seeded(self.selector, seed)),
+            self.rows.given_y,
+            self.rows.params,
+        )
         if self.before is None:
             return FittedSelection(selector.fit(self.table, y, **given, **params), self.table)
         before = clone(seeded(self.before, seed))
@@ -130,11 +136,6 @@ def _names_out(steps: Pipeline) -> list[str] | None:
         return steps.get_feature_names_out().tolist()
     except AttributeError:  # Some step does not name its output.
         return None
-
-
-def _numbers_rows(cv: Any) -> bool:
-    is_general = cv is None or isinstance(cv, str | Integral) or hasattr(cv, "split")
-    return isinstance(cv, PredefinedSplit) or not is_general
 
 
 class Outcome(NamedTuple):

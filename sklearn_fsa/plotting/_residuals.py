@@ -11,8 +11,8 @@ from sklearn.utils import check_scalar
 from .._data.rows import Rows
 from .._data.table import Table, read_table, take_columns, take_rows
 from .._models.families import BINOMIAL, GAUSSIAN
-from .._models.fitting import ROW_ARGUMENTS
 from .._models.linear import recognise
+from .._models.routing import ROW_ARGUMENTS
 from .._numerics import dense
 from ._base import ACCENT, MAIN, MUTED, Display, fitted_attribute, label
 

@@ -45,6 +45,7 @@ def is_reproduced(forest: Any, X: Any, rows: Rows) -> bool:
     values = X.data if sparse.issparse(X) else X
     return (
         has_known_settings(forest, _SETTINGS)
+        and not rows.params
         and forest.criterion in ("gini", "entropy", "log_loss")
         and _is_one_of(forest.max_features, "sqrt", "log2")
         and _is_one_of(forest.class_weight, "balanced")

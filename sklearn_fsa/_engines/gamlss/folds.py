@@ -8,11 +8,11 @@ import numpy as np
 from ..._data.subsets import Members, Subset, unpack
 from ..._data.table import take_rows
 from ..._models.families import Response
-from ..._models.fitting import own_score
 from ..._models.gamlss.basis import Basis
 from ..._models.gamlss.fitter import Fit
 from ..._models.gamlss.scoring import mean_log_likelihood
 from ..._models.gamlss.training import Training, log_likelihood
+from ..._models.scorers import own_score
 from ..._objectives.base import Note
 from ..._objectives.cross_validation import CrossValidation, FoldOutput
 from ..._problem.problem import Problem

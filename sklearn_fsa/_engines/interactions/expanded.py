@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
 from ..._data.rows import Rows
 from ..._data.subsets import Members, Subset, pack, sizes_of, unpack
-from ..._data.table import Schema
+from ..._data.table import Schema, Table
 from ..._numerics import dense
 from ..._objectives.base import Objective, new_scores
 from ..._objectives.criteria import Criterion
@@ -18,6 +18,7 @@ from ..._objectives.cross_validation import CrossValidation
 from ..._problem.problem import ObjectiveT, Problem
 from ..._terms.coding import Coding
 from ..._terms.design import Design
+from ..._terms.encoder import Encoder
 from ..._terms.term import hierarchy
 from ..._terms.term_set import TermSet
 from ..._terms.variables import Variables
@@ -132,15 +133,21 @@ class ExpandedEngine(Engine[ObjectiveT]):
         members = {unit: tuple(np.flatnonzero(owners == unit).tolist()) for unit in (-1, *units)}
         fixed = [(members[-1],)] if len(design.fixed) else []
         terms = [*fixed, *(tuple(map(members.__getitem__, term)) for term in products)]
-        names = [design.column_names[c] if design.column_names else "" for c in columns]
+        names = [self._names[column] for column in columns]
         is_fixed = np.arange(len(terms)) < len(fixed)
         coding = Coding(Schema(names, {}), keeps_names=design.column_names is not None)
         term_set = TermSet(Variables(names, [], []), terms, [], ~is_fixed, is_fixed, coding)
         table = np.asfortranarray(dense(design.matrix[:, columns])[rows])
         plain = replace(problem, terms=term_set, table=table, rows=self._rows(rows), min_rows=None)
+        code = partial(_coded_columns, problem.terms.placement.encoder, columns)
+        plain = replace(plain, references=problem.references.recoded(code))
         tests = self._test_designs(rows, objective).items()
         tables = {fold: dense(each.matrix[:, columns]) for fold, each in tests}
         return replace(Problem.of(plain, objective), test_tables=tables)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return self.problem.terms.placement.encoder.names()
 
     def _rows(self, kept: np.ndarray | slice) -> Rows:
         rows = self.problem.rows[kept]
@@ -153,6 +160,10 @@ class ExpandedEngine(Engine[ObjectiveT]):
             return problem.test_designs
         is_kept = np.bincount(rows, minlength=len(problem.rows.y)) > 0
         return Problem.of(problem.keep(is_kept), objective).test_designs
+
+
+def _coded_columns(encoder: Encoder, columns: np.ndarray, table: Table) -> np.ndarray:
+    return dense(encoder.matrix(table)[:, columns])
 
 
 def _multiplies(problem: Problem) -> bool:

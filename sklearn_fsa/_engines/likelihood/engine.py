@@ -9,7 +9,7 @@ import numpy as np
 from ..._data.subsets import Members, sizes_of
 from ..._data.table import take_rows
 from ..._models.families import Response
-from ..._models.fitting import own_score
+from ..._models.scorers import own_score
 from ..._numerics import in_blocks
 from ..._objectives.base import Note
 from ..._objectives.criteria import Complexity, Counts, Criterion, Sample

@@ -12,8 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from ..._data.subsets import Subset
 from ..._data.table import Table
 from ..._models.families import Response
-from ..._models.fitting import EstimatorFitter, accepts, call_model, has_converged
+from ..._models.fitting import EstimatorFitter, has_converged
 from ..._models.linear import read_coefficients, steps_of
+from ..._models.routing import accepts
+from ..._models.scorers import call_model
 from ..._objectives.base import Note
 from ..._problem.problem import Problem
 from ..._runtime.quiet import quietly
@@ -36,7 +38,11 @@ class Refitted:
     @cached_property
     def fitter(self) -> EstimatorFitter:
         """What fits all the rows."""
-        return EstimatorFitter(self.problem.model.estimator, self.problem.rows)
+        return self.problem.fitter()
+
+    def fit_all(self, subset: Subset, X: Table) -> BaseEstimator:
+        """The model of a subset on all the rows, given its columns."""
+        return self.fitter.fit(X, self.problem.terms.encoder(subset))
 
     def check_offset(self, *, reaches_score: bool = True) -> None:
         """Raise if there is an offset that the model or the score would ignore."""
@@ -53,7 +59,9 @@ class Refitted:
         design, bounds = self.problem.design, self.problem.bounds
         if bounds is None or not len(columns := design.model_columns(subset)):
             return False
-        coefficients = read_coefficients(self.fitter.fit(design.model_matrix(subset)), len(columns))
+        coefficients = read_coefficients(
+            self.fit_all(subset, design.model_matrix(subset)), len(columns)
+        )
         assert coefficients is not None
         return bool(bounds.are_broken(columns[None], coefficients[0][None])[0])
 

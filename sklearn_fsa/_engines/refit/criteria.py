@@ -5,14 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ..._data.subsets import Members, Subset, pack, unpack
 from ..._data.table import Table
 from ..._models.families import BINOMIAL, GAUSSIAN
-from ..._models.fitting import call_model
 from ..._models.likelihood_model import LikelihoodModel
 from ..._models.linear import LinearModel, steps_of
+from ..._models.scorers import call_model
 from ..._numerics import leverages
 from ..._objectives.base import Note, new_scores
 from ..._objectives.criteria import Complexity, Counts, Criterion, Sample
@@ -71,7 +72,7 @@ class RefitEngine(Refitted, BoundedEngine):
     @cached_property
     def _empty(self) -> LikelihoodModel:
         with quietly():
-            return self.fitter.fit(np.empty((len(self.problem.rows.y), 0)))
+            return self.fit_all((), np.empty((len(self.problem.rows.y), 0)))
 
     @cached_property
     def _sample(self) -> Sample:
@@ -117,9 +118,11 @@ class RefitEngine(Refitted, BoundedEngine):
         if self._traits is None:
             # The likelihood is the same, and scikit-learn's solvers get much closer to it.
             X = moments.standardised(design.model_columns(subset)).T * np.sqrt(moments.total_weight)
+            if self.problem.model.reads_table and design.column_names is not None:
+                X = pd.DataFrame(X, columns=self.problem.terms.encoder(subset).names())
         else:
             X = design.model_matrix(subset)
-        return self.fitter.fit(X), X
+        return self.fit_all(subset, X), X
 
     def _count(self, model: BaseEstimator, size: int, rank: int) -> Complexity:
         if isinstance(model, LikelihoodModel):

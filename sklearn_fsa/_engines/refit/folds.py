@@ -6,12 +6,13 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ..._data.subsets import Members, Subset, unpack
 from ..._data.table import Table, take_rows
 from ..._models.families import Response
-from ..._models.fitting import EstimatorFitter, own_score
+from ..._models.scorers import own_score
 from ..._objectives.base import Note
 from ..._objectives.cross_validation import CrossValidation, FoldOutput
 from ..._problem.problem import Problem
@@ -30,7 +31,7 @@ class RefitFoldEngine(Refitted, FoldEngine):
         super().__init__(problem)
         self.check_offset(reaches_score=self.objective.scorer in (None, own_score))
         folds, rows = self.objective.folds, problem.rows
-        self._fitters = [EstimatorFitter(self._template(), rows[train]) for train, _ in folds]
+        self._fitters = [problem.fitter(train, self._template()) for train, _ in folds]
         self._tests = [self.objective.test_rows(fold, rows) for fold in range(len(folds))]
 
     def _template(self) -> BaseEstimator:
@@ -73,12 +74,23 @@ class RefitFoldEngine(Refitted, FoldEngine):
     def _fit(self, subset: Subset, fold: int) -> tuple[BaseEstimator, Table]:
         """The model of the fold's training rows, and the columns of its test rows."""
         X, (train, test) = self.problem.design.model_matrix(subset), self.objective.folds[fold]
-        fitted, scored = self._fitters[fold].fit(take_rows(X, train)), self._tests[fold][0]
+        encoder, scored = self.problem.terms.encoder(subset), self._tests[fold][0]
+        fitted = self._fitters[fold].fit(self._indexed(take_rows(X, train), train), encoder)
         if (recoded := self.problem.test_designs.get(fold)) is None:
-            return fitted, take_rows(X, scored)
+            return fitted, self._indexed(take_rows(X, scored), scored)
         places = np.empty(X.shape[0], np.intp)  # A scorer may get a row several times.
         places[test] = np.arange(len(test))
-        return fitted, take_rows(recoded.model_matrix(subset), places[scored])
+        return fitted, self._indexed(
+            take_rows(recoded.model_matrix(subset), places[scored]), scored
+        )
+
+    def _indexed(self, X: Table, rows: np.ndarray) -> Table:
+        """A frame that was coded gets its rows' labels back, so that it lines up with y."""
+        given = (
+            (self.problem.table, self.problem.rows.given_y) if isinstance(X, pd.DataFrame) else ()
+        )
+        indexes = [each.index for each in given if isinstance(each, pd.DataFrame | pd.Series)]
+        return X.set_axis(indexes[0][rows]) if indexes else X
 
     def _predict(
         self, response: Response, fold: int, fitted: BaseEstimator, X: Table

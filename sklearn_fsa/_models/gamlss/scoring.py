@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from ..._data.table import Table
-from ..fitting import call_model
+from ..scorers import call_model
 
 
 def mean_log_likelihood(

@@ -12,8 +12,10 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from ..._data.subsets import Space
+from ..._data.table import Schema, Table, take_columns
 from ..._models.families import GAUSSIAN
 from ..._numerics import dense
 from ..._problem.problem import Problem
@@ -57,7 +59,7 @@ class Fingerprint(NamedTuple):
             facts.append("relative")
         digest = hashlib.sha256(json.dumps(_plain(facts, functions)).encode())
         for column in terms.inputs or range(problem.table.shape[1]):
-            digest.update(_bytes(dense(terms.coding.schema.matrix(problem.table, [column]))))
+            digest.update(_column_bytes(terms.coding.schema, problem.table, column))
         modules = (str(getattr(each, "__module__", "")) for each in functions)
         return cls(digest.hexdigest(), not all(m.startswith("sklearn") for m in modules))
 
@@ -73,6 +75,16 @@ def _units(terms: TermSet) -> list[object]:
     return [[terms.names[place] for place in mains], list(numbers), hierarchy(fixed)]
 
 
+def _column_bytes(schema: Schema, table: Table, column: int) -> bytes:
+    if column in schema.unread:
+        return _hashes(pd.DataFrame(dense(take_columns(table, [column])))).tobytes()
+    return _bytes(dense(schema.matrix(table, [column])))
+
+
+def _hashes(values: pd.DataFrame | pd.Series) -> np.ndarray:
+    return pd.util.hash_pandas_object(values.astype(str), index=False).to_numpy("<u8")
+
+
 def _bytes(numbers: np.ndarray) -> bytes:
     return np.where(np.isnan(numbers), np.inf, numbers + 0.0).astype("<f8").tobytes()
 
@@ -83,6 +95,8 @@ def _plain(value: Any, functions: list[object], depth: int = 0) -> Any:
     Code is known by its name, and is added to `functions`.
     """
     plain = partial(_plain, functions=functions, depth=depth + 1)
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return hashlib.sha256(_hashes(value).tobytes()).hexdigest()
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return hashlib.sha256(_bytes(value)).hexdigest()
     if isinstance(value, np.ndarray | np.generic):
