@@ -20,8 +20,9 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .blocks import Matrix, dense, in_blocks
+from .blocks import Matrix, in_blocks
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -89,13 +90,27 @@ def stored_error(magnitudes: np.ndarray, is_single: np.ndarray) -> np.ndarray:
 
 def are_single(X: Matrix, shift: np.ndarray) -> np.ndarray:
     """Which columns of X + shift were rounded to float32, as far as their values show."""
-    is_single = _fit_single(dense(X[:8]) + shift)
+    if sparse.issparse(X):
+        return _are_single_sparse(X.tocsc(), shift)
+    is_single = _fit_single(X[:8] + shift)
     suspects = np.flatnonzero(is_single)
     for block in in_blocks(len(suspects), X.shape[0]):
-        values = dense(X[:, suspects[block]]) + shift[suspects[block]]
-        is_whole = (values == np.rint(values)) & (np.abs(values) <= _WHOLE_IN_SINGLE)
-        is_single[suspects[block]] = _fit_single(values) & ~is_whole.all(axis=0)
+        values = X[:, suspects[block]] + shift[suspects[block]]
+        is_single[suspects[block]] = _fit_single(values) & ~_are_whole(values)
     return is_single
+
+
+def _are_single_sparse(X: Matrix, shift: np.ndarray) -> np.ndarray:
+    """The same from the stored entries, and one zero for each column that has any other."""
+    (n_rows, p), counts = X.shape, np.diff(X.indptr)
+    owners = np.append(np.repeat(np.arange(p), counts), np.flatnonzero(counts < n_rows))
+    values = (np.pad(X.data, (0, len(owners) - len(X.data))) + shift[owners])[None]
+    n_double = np.bincount(owners, ~_fit_single(values), p)
+    return (n_double == 0) & (np.bincount(owners, ~_are_whole(values), p) > 0)
+
+
+def _are_whole(values: np.ndarray) -> np.ndarray:
+    return ((values == np.rint(values)) & (np.abs(values) <= _WHOLE_IN_SINGLE)).all(axis=0)
 
 
 def _fit_single(values: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 
 import sklearn_fsa as fsa
+from sklearn_fsa._numerics.rounding import are_single
 from sklearn_fsa._runtime import limits, monitor
 from sklearn_fsa._terms.expansion import bounded_parser
 from sklearn_fsa.metrics import average_hit_rate
@@ -85,6 +86,7 @@ def little_memory(monkeypatch):
         (swaps(scoring="cp"), (numbers, 20, 4000), "inner products of 4,000 columns"),
         (fsa.ExhaustiveSelector(OLS), (numbers, 100, 4000), "FeasibleSolutionSelector"),
         (fsa.ExhaustiveSelector(OLS, n_features_to_select=2), (sparse_table, 4000), "GB"),
+        (fsa.GAMLSSRegressor(), (numbers, 20, 4000), "covariance of 4,000 coefficients"),
         (fsa.GAMLSSRegressor(), (sparse_table, 4000), "0.13 GB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -124,6 +126,16 @@ def test_products_expand_as_formulaic_expands_them(text):
         Formula(text, _ordering="none"),
     )
     assert list(map(str, ours)) == list(map(str, usual))
+
+
+def test_single_precision_is_told_from_a_sparse_tables_entries_alone(monkeypatch):
+    third = float(np.float32(1 / 3))
+    X = np.array([[0, third, third, 1 / 3, 2, 0], [0, 0, third, 0, 0, 0]])
+    shift = np.array([0, 0, 0, 0, 0, third])
+    expected = [False, True, True, False, False, True]
+    assert are_single(X, shift).tolist() == expected
+    monkeypatch.setattr(sparse.csc_array, "toarray", None)
+    assert are_single(sparse.csc_array(X), shift).tolist() == expected
 
 
 def test_the_manual_lists_each_limit():

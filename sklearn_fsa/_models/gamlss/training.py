@@ -10,6 +10,7 @@ import pandas as pd
 from ..._data.rows import Rows, check_frequency_weights
 from ..._data.subsets import Subset
 from ..._data.table import Table, take_rows
+from ..._runtime.limits import check_memory
 from ..._terms.encoder import Encoder
 from ..._terms.term_set import TermSet
 from .basis import Basis
@@ -147,6 +148,8 @@ class Training:
     def _predictor(self, places: list[int], k: int, fit: Fit, covariance: np.ndarray) -> Predictor:
         basis, terms, encoder = self.fitter.basis, self.terms, self.terms.encode(places)
         columns = [column for place in places for column in terms.term_columns[place]]
+        subject = f"The covariance of {len(columns):,} coefficients"
+        check_memory(len(columns) ** 2, subject, "Name fewer columns in the formula.")
         # Maps the fitted, standardised coefficients to the intercept and the columns as they came.
         is_fitted = np.equal.outer([basis.constant, *columns], fit.rows[k])
         unscale = is_fitted / np.r_[1.0, basis.scale[columns]][:, None]
