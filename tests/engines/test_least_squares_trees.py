@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from itertools import combinations, islice
+from itertools import combinations, count, islice
 
 import numpy as np
 import pytest
@@ -211,3 +211,23 @@ ExhaustiveSelector(LinearRegression(), scoring="bic").fit(X[:, :18], y)
 assert "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("as_nodes", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_copies_of_a_growing_tree_cover_it(seed, as_nodes, compiled, monkeypatch):
+    step, n_steps = trees.GrowingTree.step, count()
+
+    def divided(tree, engine, top):
+        pending = step(tree, engine, top)
+        if pending != [tree] or next(n_steps) not in (0, 2, 5):
+            return pending
+        parts = tree.divide(3)
+        return explore.as_nodes(parts) if as_nodes else parts
+
+    monkeypatch.setattr(trees.GrowingTree, "step", divided)
+    X, y, weights, settings = awkward_problem("gaussian", 24, seed + 2, 200)
+    settings |= {"n_features_to_select": (1, 3 + seed // 2), "n_best": 40}
+    selector = ExhaustiveSelector(LinearRegression(), scoring="aic", **settings)
+    assert assert_pruning_is_exact(selector, monkeypatch, X, y, weights)
+    assert next(n_steps) > 0

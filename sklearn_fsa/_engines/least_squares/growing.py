@@ -34,8 +34,8 @@ def grow(
     if levels.cursor[0] < 0 and most > 2:
         find_correlations(levels, 0, scratch)
     while work > 0 and hits.n_found[0] < enough:
-        unit = levels.cursor[depth] = levels.cursor[depth] + 1
-        if unit == levels.n_units[depth]:
+        unit = levels.cursor[depth] = levels.cursor[depth] + (1 if depth else levels.stride[0])
+        if unit >= levels.n_units[depth]:
             if depth == 0:
                 return FINISHED
             depth = levels.depth[0] = depth - 1

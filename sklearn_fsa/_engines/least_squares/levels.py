@@ -45,7 +45,9 @@ class Levels(NamedTuple):
     base: np.ndarray
     multiplier: np.ndarray
     extra_multiplier: np.ndarray
-    """Like the next two, this is one number for the whole tree."""
+    """Like the rest, this is one number for the whole tree."""
+    stride: np.ndarray
+    """A growing tree that shares its root with others takes every so many of its children."""
     depth: np.ndarray
     n_visited: np.ndarray
 
@@ -68,6 +70,7 @@ class Levels(NamedTuple):
                 *np.zeros((2, n_levels, n_columns)),
                 *np.zeros((2, n_levels)),
                 np.zeros(1),
+                np.ones(1, np.intp),
                 *np.zeros((2, 1), np.intp),
             ]
         )

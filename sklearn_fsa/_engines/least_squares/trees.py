@@ -1,5 +1,6 @@
 """Exact search of a box by one of the compiled least-squares trees."""
 
+import copy
 import time
 from abc import abstractmethod
 from collections.abc import Callable
@@ -25,6 +26,8 @@ _MEMORY, _MEMORY_OF_TWO = 1 << 24, 1 << 27
 """The entries in all of a tree's levels. Its second level is worth more than the others."""
 _MOST_HITS = 1 << 16
 """The subsets that a tree collects before it offers them."""
+_MOST_COPIED = 1 << 22
+"""The entries in the levels of a tree that may be copied for another worker."""
 _N_PROBES, _N_MEANS = 24, 3
 _N_SCALINGS = 20
 
@@ -122,9 +125,34 @@ class GrowingTree(_Tree):
         return self._after(depth, depth + 1, unit)
 
     def _pending(self, depth: int) -> list[Node]:
-        cursor = self.levels.cursor
-        bound = self.limits.box_bound(self._least_rss[cursor[0] + (depth == 0)])
-        return [Node(self._after(depth, depth, cursor[depth]), max(bound, self.lower_bound))]
+        cursor, stride = self.levels.cursor, self.levels.stride[0]
+        if depth or stride == 1:
+            first = cursor[0] + (depth == 0)
+            return [self._node(self._after(depth, depth, cursor[depth]), first)]
+        units = self.levels.units[0, :-1]
+        children = range(cursor[0] + stride, len(units), stride)
+        return [self._node(self._box([units[i]], units[i + 1 :]), i) for i in children]
+
+    def _node(self, box: Box, first: int) -> Node:
+        """With the bound of a box that has none of the root's units before the `first`."""
+        return Node(box, max(self.limits.box_bound(self._least_rss[first]), self.lower_bound))
+
+    def divide(self, n_parts: int) -> Pending:
+        """Copies take turns at the root's children, which is fair to each, and opens no box."""
+        cursor, stride = self.levels.cursor[0], self.levels.stride[0]
+        if (
+            cursor + n_parts * stride >= self.levels.n_units[0]
+            or self.levels.gram.size > _MOST_COPIED
+        ):
+            return [*self.nodes()]
+        self.levels.stride[0] *= n_parts
+        others = [copy.copy(self) for _ in range(n_parts - 1)]
+        for turn, other in enumerate(others, start=1):
+            other.levels, other.scratch, other.hits = copy.deepcopy(
+                (self.levels, self.scratch, self.hits)
+            )
+            other.levels.depth[0], other.levels.cursor[0] = 0, cursor + (turn - n_parts) * stride
+        return [self, *others]
 
     @cached_property
     def _least_rss(self) -> np.ndarray:
@@ -149,13 +177,11 @@ class GrowingTree(_Tree):
         means keeps one draw from deciding. The root's present child starts again afterwards.
         """
         levels, generator = self.levels, np.random.default_rng(0)
-        first = max(levels.cursor[0] + (levels.depth[0] == 0), 1)
-        if first >= levels.n_units[0]:
-            return 0.0
-        resume = levels.cursor[0] - (levels.depth[0] > 0)
+        cursor, stride, is_inside = levels.cursor[0], levels.stride[0], levels.depth[0] > 0
+        first, levels.stride[0] = max(cursor + (not is_inside), 1), 1
         seconds = [self._probe(top, first, generator) for _ in range(_N_PROBES)]
-        levels.depth[0], levels.cursor[0] = 0, resume
-        return float(np.median(np.reshape(seconds, (_N_MEANS, -1)).mean(axis=1)))
+        levels.depth[0], levels.cursor[0], levels.stride[0] = 0, cursor - is_inside * stride, stride
+        return float(np.median(np.reshape(seconds, (_N_MEANS, -1)).mean(axis=1)) / stride)
 
     def _probe(self, top: Incumbents, first: int, generator: np.random.Generator) -> float:
         levels, n_alike, depth = self.levels, 1.0, 0
