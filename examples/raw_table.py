@@ -1,12 +1,16 @@
-"""From a raw table with text and missing values to a tuned pipeline and an honest score."""
+"""From a raw table with text and missing values to a tuned selection and an honest score.
+
+python examples/raw_table.py                        # A simulated table.
+python examples/raw_table.py ames.csv Sale_Price    # Your own, and its target.
+"""
+
+import sys
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_fsa import FeasibleSolutionSelector
@@ -35,30 +39,31 @@ def simulate_customers(n_rows=1500):
     return table
 
 
-table = simulate_customers().set_index("customer")  # An identifier is not a feature.
-X, y = table.drop(columns="left"), table["left"]
-X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
+if len(sys.argv) > 1:
+    path, target = sys.argv[1:]
+    table = pd.read_csv(path).dropna(subset=target)
+else:
+    table, target = simulate_customers().set_index("customer"), "left"  # An ID is not a feature.
+X, y = table.drop(columns=target), table[target]
 
-# Fill the gaps, but leave text as text: the selector then keeps or drops each column whole.
-impute = make_column_transformer(
-    (SimpleImputer(strategy="median"), make_column_selector(dtype_include="number")),
-    remainder=SimpleImputer(strategy="constant", fill_value="unknown"),
-    verbose_feature_names_out=False,
-).set_output(transform="pandas")
-model = make_pipeline(StandardScaler(), LogisticRegression())
-select = FeasibleSolutionSelector(model, n_starts=3, random_state=0)
+if pd.api.types.is_numeric_dtype(y) and y.nunique() > 2:
+    model, scoring, classes = LinearRegression(), "r2", None
+else:
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    scoring, classes = "roc_auc" if y.nunique() == 2 else "roc_auc_ovr", y
+X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=classes, random_state=0)
 
-# Each fold of the grid imputes and selects afresh, so its test rows take no part in either.
-search = GridSearchCV(
-    Pipeline([("impute", impute), ("select", select)]),
-    {"select__n_features_to_select": [2, 4, 6]},
-    scoring="roc_auc",
-    cv=3,
-).fit(X_train, y_train)
+# Text stays text and gaps stay gaps: the selector keeps or drops each column whole.
+select = FeasibleSolutionSelector(
+    model, scoring=scoring, missing="indicator", n_starts=3, random_state=0
+)
 
-selector = search.best_estimator_["select"]
+# Each fold of the grid selects afresh, so its test rows take no part in that.
+search = GridSearchCV(select, {"n_features_to_select": [2, 4, 6]}, scoring=scoring, cv=3)
+selector = search.fit(X_train, y_train).best_estimator_
+
 print(selector.summary())
 print(f"\nBest settings: {search.best_params_}")
-print(f"ROC AUC that chose the columns:  {selector.best_score_:.3f}")
-print(f"ROC AUC that chose the settings: {search.best_score_:.3f}")
-print(f"ROC AUC on untouched rows:       {search.score(X_test, y_test):.3f} (report this one)")
+print(f"{scoring} that chose the columns:  {selector.best_score_:.3f}")
+print(f"{scoring} that chose the settings: {search.best_score_:.3f}")
+print(f"{scoring} on untouched rows:       {search.score(X_test, y_test):.3f} (report this one)")

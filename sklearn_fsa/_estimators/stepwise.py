@@ -44,8 +44,8 @@ class StepwiseGAICSelector(SubsetSelector):
         parameter with no part keeps only its intercept. None offers every unit, linearly, to every
         parameter. Transformations run as Python code, so never use an untrusted scope.
     penalty : float, "bic", "ebic" or "auto", default="auto"
-        What a degree of freedom adds to the deviance in the GAIC. "auto" is 2, or "ebic" when the
-        size is free and the candidate columns outnumber half the rows.
+        What a degree of freedom adds to the deviance in the GAIC. "auto" is 2. With a free size,
+        it is "bic" under 10 rows a column, and "ebic" under 5.
     strategy : str or sequence of str, default=("both.linear", "both")
         "forward" adds, "backward" drops, "replace" exchanges, "both" adds or drops, and "all" does
         any of the three. With ".linear", a strategy moves no smooth and runs first. The set repeats
