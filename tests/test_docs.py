@@ -24,7 +24,7 @@ PAGES = {
 SIMULATED = {
     "feasible": ("best_features_", ("gene4", "gene57", "gene120")),
     "groups": ("best_features_", ("mineral3", "mineral11", "mineral20")),
-    "raw_table": ("best_features_", ("tenure", "fee", "complaints", "contract")),
+    "raw_table": ("best_features_", ("contract", "tenure", "fee", "complaints")),
     "stepwise": ("terms_", {"mu": ("hour", "distance", "s(hour)"), "sigma": ("weather",)}),
 }
 """What the `selector` of an example must find."""
