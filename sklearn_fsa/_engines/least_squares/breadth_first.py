@@ -23,6 +23,8 @@ def is_worth_trying(top: Incumbents) -> bool:
 
 def search(root: Root, limits: TreeLimits, top: Incumbents) -> bool:
     """Give `top` the best of a box, from its dual `root`. Return False if that is too much work."""
+    if np.isposinf(top.cutoffs).any():
+        _find_incumbents(root, limits, top)
     table, work = limits.table(top), 0
     # Beside the Gram matrix are the products with y, and then minus the sum of squares.
     last = np.append(root.with_y, -limits.reduced.full_fit[0])
@@ -54,3 +56,18 @@ def search(root: Root, limits: TreeLimits, top: Incumbents) -> bool:
         limits.offer(top, ragged(root.units[places], size[some]), rss[some], extra[some])
         waiting = waiting[rss[waiting] <= limits.table(top)[size[waiting], extra[waiting]]]
     return True
+
+
+def _find_incumbents(root: Root, limits: TreeLimits, top: Incumbents) -> None:
+    """Score each run of the most important units, and then the best run's neighbours."""
+
+    def score(is_in: np.ndarray) -> np.ndarray:
+        members = limits.reduced.box.completed(np.where(is_in, root.units, -1))
+        scores = limits.engine.evaluate(members)
+        top.record(members, scores)
+        top.n_evaluations += len(members)
+        return np.where(top.space.contains(members), scores["loss"], np.inf)
+
+    runs = np.tri(limits.most, len(root.units), dtype=bool)
+    neighbours = runs[score(runs).argmin()] ^ np.eye(len(root.units), dtype=bool)
+    score(neighbours[neighbours.sum(axis=1) <= limits.most])
