@@ -15,7 +15,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.model_selection._search import BaseSearchCV
-from sklearn.multioutput import RegressorChain
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor, RegressorChain
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
@@ -30,7 +30,10 @@ ROW_ARGUMENTS = ("sample_weight", "groups", "offset")
 
 _FORWARDING = (BaseSearchCV, RFE, SelectFromModel, TransformedTargetRegressor, RegressorChain)
 """Without metadata routing, these hand their arguments to their model as they are."""
-_ENSEMBLES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
+_ENSEMBLES = (
+    *(VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor),
+    *(MultiOutputClassifier, MultiOutputRegressor),
+)
 """These hand on `sample_weight` alone, to every model."""
 _READ_NUMBERS = (
     "sklearn",

@@ -38,7 +38,7 @@ def choose_coding(data: Dataset, read: SchemaReader, nan_remedy: str) -> Coding:
     allows_nan = declares_nan or bool(missing) or (is_composite and not model.is_linear)
     coding = Coding(schema, allows_nan=allows_nan, allows_infinity=allows_nan and not needs_numbers)
     codings = _codings(data, coding, needs_numbers)
-    # Only a part of the estimator, or another library's, can fail for want of rows or columns.
+    # One of the known libraries' own models takes numbers, so the last form needs no trial.
     is_sure = refusal is None and not (is_composite or model.reads_table)
     if len(codings) == 1 and refusal is None:
         return codings[0]

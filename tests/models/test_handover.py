@@ -298,6 +298,13 @@ def test_rows_are_never_repeated_across_an_inner_split(estimator, is_routed):
         fsa.ExhaustiveSelector(estimator).fit(X, Y, sample_weight=WEIGHTS)
 
 
+def test_rows_are_repeated_for_a_wrapper_whose_model_takes_no_weights():
+    model, y = MultiOutputRegressor(KNeighborsRegressor()), np.column_stack([Y, Y**2])
+    selector = fsa.ExhaustiveSelector(model, n_features_to_select=3).fit(X, y, WEIGHTS)
+    rows = np.repeat(np.arange(120), WEIGHTS)
+    np.testing.assert_allclose(selector.predict(X), model.fit(X.iloc[rows], y[rows]).predict(X))
+
+
 def test_a_wrapper_that_passes_weights_on_only_under_routing():
     estimator = TunedThresholdClassifierCV(DecisionTreeClassifier(max_depth=2), cv=2, thresholds=5)
     selector = fsa.ExhaustiveSelector(estimator, n_features_to_select=3, cv=2)
@@ -348,9 +355,11 @@ def test_requests_are_honoured(routing):
 
 def test_a_search_is_weighted_alike_under_routing(routing):
     tree = clone(TREE).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-    expected = assert_as_cross_val_score(search(tree), params={"sample_weight": WEIGHTS / 3})
-    selector = clone(expected).set_params(estimator=search())
-    assert selector.fit(X, Y, sample_weight=WEIGHTS / 3).results_.equals(expected.results_)
+    scorer = get_scorer("r2").set_score_request(sample_weight=True)
+    params = {"sample_weight": WEIGHTS / 3}
+    expected = assert_as_cross_val_score(search(tree), params=params, scoring=scorer)
+    selector = clone(expected).set_params(estimator=search(), scoring=None)
+    assert selector.fit(X, Y, **params).results_.equals(expected.results_)
 
 
 @pytest.mark.parametrize(
