@@ -8,6 +8,7 @@ import numpy as np
 
 from .cases import CASES
 from .peers import MissingError, cpu_seconds
+from .real import run_real
 
 
 def verdict(case, selector, theirs):
@@ -48,11 +49,14 @@ def run(case, seed, with_peer):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help="run only the cases that start with these")
+    parser.add_argument(
+        "names", nargs="*", help="run only the cases that start with these, such as real/swaps"
+    )
     parser.add_argument("--seed", type=int, default=100, help="seeds the synthetic inputs")
     parser.add_argument("--alone", action="store_true", help="time us without the peers")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    run_real(tuple(options.names) or "", not options.alone)
     print("| Case | Peer | Peer, s | Ours, s | Ratio | Target | Answer |")
     print("|---|---|--:|--:|--:|--:|---|")
     is_good, skipped = True, []

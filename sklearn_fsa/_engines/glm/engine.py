@@ -18,7 +18,7 @@ _UNINVOLVED = 1e-20
 """A column with less of its square than this in the null space is in no dependence."""
 _PRODUCTS_FOR_STARTS = 3e10
 """What the default starts of a swap search may cost together: two or three seconds."""
-_PASSES_IN_A_FOLD = 8
+_PASSES_IN_A_FOLD = 5
 """Scoring a move on one fold costs about so many of the passes that bound it under a criterion."""
 
 

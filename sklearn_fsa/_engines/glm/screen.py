@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from ..._data.subsets import Members, pack
+from ..._data.subsets import Members, pack, sizes_of
 from ..._objectives.base import Note
 from ..linear.solver import Solutions
 from ..screen import Neighbourhood, Screen, Shortlist
@@ -129,9 +129,7 @@ class _Screening:
             fit = Solutions(
                 np.array([self.base.deviance]), np.empty(0), np.empty(0), self.base.note
             )
-            self._note(
-                (np.array([-1]), np.array([-1])), self.engine.score(pack([self.subset]), fit)
-            )
+            self._note((np.array([-1]), np.array([-1])), pack([self.subset]), fit)
 
     def _bound(self, moves: np.ndarray, limits: np.ndarray) -> None:
         from .neighbours import bound_moves
@@ -192,10 +190,17 @@ class _Screening:
 
     def _fit(self, moves: Moves) -> None:
         if len(moves[0]):
-            self._note(moves, self.engine.score(*self._fits(moves)))
+            self._note(moves, *self._fits(moves))
 
-    def _note(self, moves: Moves, scores: np.ndarray) -> None:
+    def _note(self, moves: Moves, members: Members, fits: Solutions) -> None:
         """Close these moves. One that is in doubt goes back to the search, which counts those."""
+        engine, ranks = self.engine, self._ranks(self.added_ranks)[moves]
+        if (ranks == (engine.problem.design.columns_of(members) >= 0).sum(axis=1)).all():
+            # The pivots have shown full rank, so dependence elsewhere in X costs nothing here.
+            scores = engine.scores(engine.misfit(fits.residual_deviance), sizes_of(members), ranks)
+            scores["note"] = fits.note
+        else:
+            scores = engine.score(members, fits)
         is_doubtful = np.isnan(scores["loss"]) | (scores["note"] == Note.UNCONVERGED)
         losses = np.where(scores["note"] == Note.REDUNDANT, np.inf, scores["loss"])
         self.losses[moves] = np.where(is_doubtful, np.nan, losses)
