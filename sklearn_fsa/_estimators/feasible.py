@@ -70,7 +70,8 @@ class FeasibleSolutionSelector(SubsetSelector):
         The least gain in the score for which a unit is added or kept. "1se" is one standard error
         of the differences between two models' folds.
     n_starts : int or "auto", default="auto"
-        "auto" is 100 for least squares, 20 with another engine and 3 when refitting. Without
+        "auto" is up to 100 for least squares, 20 with another engine and 3 when refitting. It
+        stops early once most starts agree, and takes fewer on a large table. Without
         interactions, one start is the answer of forward selection. The rest are random.
         A guided search makes its own start, and ignores this.
     initial_features : list or None, default=None
