@@ -18,8 +18,8 @@ _UNINVOLVED = 1e-20
 """A column with less of its square than this in the null space is in no dependence."""
 _PRODUCTS_FOR_STARTS = 3e10
 """What the default starts of a swap search may cost together: two or three seconds."""
-_PASSES_IN_A_FOLD = 5
-"""Scoring a move on one fold costs about so many of the passes that bound it under a criterion."""
+_PASSES_IN_A_MOVE, _PASSES_IN_A_FOLD = 2, 10
+"""About the passes that a move costs: under a criterion, and on each fold."""
 
 
 class GLMEngine(LinearEngine):
@@ -34,8 +34,7 @@ class GLMEngine(LinearEngine):
         self.first_batch = max(1, _FIRST_ROWS // len(problem.rows.y))
 
     def affordable_starts(self, typical: Subset) -> int:
-        # Bounds on additions settle most swaps, until a start is near its end.
-        return _affordable_starts(self, typical, 0.4)
+        return _affordable_starts(self, typical, _PASSES_IN_A_MOVE)
 
     def max_deviance(self, loss: Counts, sizes: Counts, ranks: Counts) -> np.ndarray:
         """The residual deviance above which such models have more than this loss."""
