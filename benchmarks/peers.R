@@ -46,6 +46,10 @@ peers <- list(
   MASS.step = function() {
     AIC(stepAIC(glm.nb(y ~ 1, data), reformulate(names(predictors)), trace = 0))
   },
+  stats.step = function() {
+    empty <- if (argument == "gaussian") lm(y ~ 1, data) else glm(y ~ 1, argument, data)
+    AIC(step(empty, reformulate(sprintf("`%s`", names(predictors))), trace = 0))
+  },
   EPX.forests = function() {
     fit <- epx(predictors, data$y)
     AHR(data$y, rowMeans(as.matrix(fit$ENSEMBLED.FITS)))
