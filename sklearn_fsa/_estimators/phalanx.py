@@ -40,7 +40,7 @@ from .final import FittedModel, fit_final
 
 _FEWER = "The work grows with the square of the number of groups: join columns in feature_groups."
 _N_TREES = 500
-_FEWEST_TREES, _TREES_TIMES_ROWS = 100, 1_250_000
+_FEWEST_TREES, _TREES_TIMES_ROWS = 100, 1_000_000
 """The default forest's size while phalanxes form. More rows need fewer trees for a steady score."""
 
 
@@ -55,7 +55,7 @@ class PhalanxEnsembleClassifier(ClassifierMixin, ColumnSelector):
     ----------
     estimator : classifier or None, default=None
         The model of each phalanx. It needs `predict_proba`. None is a random forest of 500 trees.
-        Past 2,500 rows, that forms the phalanxes with fewer, down to 100.
+        Past 2,000 rows, that forms the phalanxes with fewer, down to 100.
     scoring : str or scorer, default="ahr"
         A metric of ranks alone: "ahr", "ie", "top1", "rkl", "roc_auc", "average_precision", or
         `make_scorer` of such a metric.

@@ -257,3 +257,19 @@ sklearn_fsa.FeasibleSolutionSelector(sklearn.tree.DecisionTreeRegressor()).fit(X
 assert not {"lightgbm", "xgboost"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_each_candidate_stops_early_on_its_own_columns(library):
+    (X, y), (X_stop, y_stop) = table(), table(seed=1)
+    model = booster(library, n_estimators=200, early_stopping_rounds=2)
+
+    def arguments(names):
+        quiet = {"verbose": False} if library == "xgboost" else {}
+        return {"eval_set": [(X_stop[list(names)], y_stop)], **quiet}
+
+    selector = FeasibleSolutionSelector(model, cv=3).fit(X, y, **arguments(X))
+    names = list(selector.best_features_)
+    refit = cross_val_score(model, X[names], y, cv=3, params=arguments(names))
+    assert set(USEFUL) <= set(names) and len(names) < 16
+    assert selector.best_score_ == pytest.approx(refit.mean())
