@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 from .table import listing
 
 COUNTS_ADVICE = (
-    "Give counts of successes and failures as two columns of y to a binomial sm.GLM or "
-    "GAMLSSRegressor('BI'), or as a row for each outcome with its count as sample_weight."
+    "Give counts of successes and failures as sample_weight, with a row for each outcome, or as "
+    "two columns of y to a binomial sm.GLM or GAMLSSRegressor('BI')."
 )
 
 _NOT_BY_ROW = re.compile(

@@ -228,9 +228,9 @@ SURVIVAL, COUNTS = np.c_[[1, 2, 3, 4], [1, 0, 1, 1]], np.c_[[1, 2, 3, 4], [3, 0,
         (binomial(), [0, 1, 0, 1], {"strata": [0, 0, 1, 1]}, "takes no strata"),
         (binomial(), COUNTS - 1, {}, "successes and the failures"),
         (binomial(), COUNTS * [1, 0], {}, "both a success and a failure"),
-        (binomial(), [0.1, 0.5, 0.3, 1], {}, "two columns of y.*sample_weight"),
+        (binomial(), [0.1, 0.5, 0.3, 1], {}, "sample_weight.*two columns of y"),
         (StatsmodelsEstimator(sm.Logit), COUNTS, {}, "need sm.GLM"),
-        (LogisticRegression(), COUNTS, {}, "two columns of y.*sample_weight"),
+        (LogisticRegression(), COUNTS, {}, "sample_weight.*two columns of y"),
     ],
 )
 def test_bad_responses(model, y, params, message):

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from ..._data.rows import Rows
 from ..._models.statsmodels.kinds.base import NO_INFORMATION, STILL
@@ -216,11 +215,11 @@ class LikelihoodSolver(ABC):
         moments = self.moments
         kept, triangle = independent_columns(moments.vectors(columns), moments.tolerances[columns])
         X, places, _ = self.block(columns[None, kept])
-        X = np.vstack([solve_triangular(triangle, X[places[0]], trans="T"), X[-1]])
+        X = np.vstack([np.linalg.solve(triangle.T, X[places[0]]), X[-1]])
         block = Block.of(np.ascontiguousarray(X), np.arange(len(triangle))[None])
         found = self.climb(block, self._cold_starts(block))
         self._store(block, found, np.eye(len(triangle))[None], fits, np.array([model]))
-        slopes = solve_triangular(triangle, found.params[0, self.n_shared :], check_finite=False)
+        slopes = np.linalg.solve(triangle, found.params[0, self.n_shared :])
         fits.coef[model, : len(columns)][kept] = slopes
 
     def _store(

@@ -34,7 +34,9 @@ SUPPORTS = {
     "closed_unit": Support("from 0 to 1", lambda y: (y >= 0) & (y <= 1), atoms=(0, 1)),
     "count": Support("a whole number from 0 up", lambda y: (y >= 0) & (y == np.floor(y)), True),
     "binary": Support(
-        "0 or 1, or two columns of successes and failures", lambda y: (y == 0) | (y == 1), True
+        "0 or 1 with any counts as weights, or two columns of successes and failures",
+        lambda y: (y == 0) | (y == 1),
+        True,
     ),
 }
 
