@@ -28,7 +28,9 @@ _MOST_HITS = 1 << 16
 """The subsets that a tree collects before it offers them."""
 _MOST_COPIED = 1 << 22
 """The entries in the levels of a tree that may be copied for another worker."""
-_N_PROBES, _N_MEANS = 24, 3
+_N_PROBES, _N_MEANS = 8, 3
+_SHORT = 30.0
+"""An estimate of fewer seconds is not worth refining."""
 _N_SCALINGS = 20
 
 
@@ -179,9 +181,13 @@ class GrowingTree(_Tree):
         levels, generator = self.levels, np.random.default_rng(0)
         cursor, stride, is_inside = levels.cursor[0], levels.stride[0], levels.depth[0] > 0
         first, levels.stride[0] = max(cursor + (not is_inside), 1), 1
-        seconds = [self._probe(top, first, generator) for _ in range(_N_PROBES)]
+        means: list[float] = []
+        while len(means) < _N_MEANS and min(means, default=np.inf) > _SHORT:
+            means.append(
+                sum(self._probe(top, first, generator) for _ in range(_N_PROBES)) / _N_PROBES
+            )
         levels.depth[0], levels.cursor[0], levels.stride[0] = 0, cursor - is_inside * stride, stride
-        return float(np.median(np.reshape(seconds, (_N_MEANS, -1)).mean(axis=1)) / stride)
+        return float(np.median(means) / stride)
 
     def _probe(self, top: Incumbents, first: int, generator: np.random.Generator) -> float:
         levels, n_alike, depth = self.levels, 1.0, 0
