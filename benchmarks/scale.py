@@ -53,7 +53,7 @@ SHARED = {
         (2000, 30),
     ),
     "exhaustive": (fsa.ExhaustiveSelector(_LINEAR, n_best=1, per_size=True), (1000, 68)),
-    "exhaustive logistic": (fsa.ExhaustiveSelector(_LOGISTIC), (1000, 38)),
+    "exhaustive logistic": (fsa.ExhaustiveSelector(_LOGISTIC), (1000, 44)),
     "groups": (fsa.GroupSubsetSelector(_LINEAR, n_features_to_select=(1, 5)), (300, 660)),
     "stepwise tree": (
         fsa.StepwiseGAICSelector(
