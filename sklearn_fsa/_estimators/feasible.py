@@ -53,8 +53,8 @@ class FeasibleSolutionSelector(SubsetSelector):
         at least one is kept unless some are fixed. `high` may be None.
     scoring : str, callable, list, dict or None, default=None
         A criterion such as "aic" or "bic", a scikit-learn scorer, or several, of which the first
-        decides. None is "aic" for a maximum-likelihood model ("ebic" when the size is free and
-        columns outnumber half the rows), and otherwise a cross-validated score.
+        decides. None is "aic" for a maximum-likelihood model, and otherwise a cross-validated
+        score. With a free size, it is "bic" under 10 rows a column, and "ebic" under 5.
     cv : int, splitter, list of splits, "train" or None, default=None
         The folds of a scorer. None is five.
     feature_groups : dict, list of lists, list of labels or None, default=None
