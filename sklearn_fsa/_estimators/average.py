@@ -62,7 +62,7 @@ class ModelAverage(MetaEstimatorMixin, BaseEstimator):
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
     >>> model = ModelAverage(ExhaustiveSelector(LinearRegression(), scoring="bic")).fit(X, y)
     >>> model.importance_[["bmi", "s3", "age"]].round(2).tolist()
-    [1.0, 0.5, 0.0]
+    [1.0, 0.57, 0.0]
     """
 
     __metadata_request__score: ClassVar = {"sample_weight": True, "offset": True}

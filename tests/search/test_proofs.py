@@ -135,5 +135,7 @@ def test_a_first_release_checkpoint_that_left_subsets_out_starts_again(tmp_path)
     state["scores"] = {name: values[1:] for name, values in state["scores"].items()}
     del state["failures"], state["lower_bounds"]
     path.write_text(json.dumps(stored | {"state": state, "checksum": _checksum(state)}))
+    old = path.read_text()
     with pytest.warns(UserWarning, match="starts again"):
         assert selector.fit(X, y).results_.equals(expected)
+    assert [kept.read_text() for kept in tmp_path.glob("*.old")] == [old]

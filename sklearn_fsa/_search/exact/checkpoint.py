@@ -68,6 +68,11 @@ class Checkpoint:
             raise OSError(error.errno, reason, str(self.path)) from None
         self._saved_at = time.monotonic()
 
+    def set_aside(self) -> str:
+        """Move the file out of the way, and return its new name."""
+        name = f"{self.path.name}.{uuid.uuid4().hex[:8]}.old"
+        return self.path.rename(self.path.with_name(name)).name
+
     def _write(self, text: str) -> None:
         """A reader sees the old file or the new one, whenever this process dies."""
         draft = self.path.with_name(f"{self.path.name}.{uuid.uuid4().hex}.part")

@@ -96,9 +96,10 @@ class _Scheduler:
         if self.checkpoint is None or not self.checkpoint.exists():
             return False
         if (pending := self.checkpoint.load(self.top, self.engine)) is None:
+            kept = self.checkpoint.set_aside()
             warnings.warn(
                 f"The checkpoint {str(self.checkpoint.path)!r} holds results that this release "
-                "corrects, so the search starts again.",
+                f"corrects, so the search starts again. It is kept as {kept!r}.",
                 stacklevel=2,
             )
             return False
