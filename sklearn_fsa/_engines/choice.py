@@ -17,6 +17,7 @@ from .dispersion.engine import DispersionEngine, DispersionFoldEngine
 from .forest.engine import ForestEngine, OutOfBagEngine
 from .gamlss.engine import GAMLSSEngine
 from .gamlss.folds import GAMLSSFoldEngine
+from .gamlss.pipeline import GAMLSSPipelineEngine
 from .glm.brancher import GLMBrancher
 from .glm.engine import GLMEngine, GLMFoldEngine
 from .glm.fold_screen import GLMFoldScreen
@@ -64,6 +65,7 @@ UNDER_CROSS_VALIDATION = [
     Option(CoxFoldEngine),
     Option(DispersionFoldEngine),
     Option(GAMLSSFoldEngine),
+    Option(GAMLSSPipelineEngine),
     Option(ForestEngine),
     Option(OutOfBagEngine),
     Option(RefitFoldEngine),

@@ -11,6 +11,7 @@ from .._data.table import Table
 from .._engines.choice import build_solver
 from .._models.empty import fit_average
 from .._models.fitting import EstimatorFitter
+from .._models.gamlss.pipeline import fit_by_parameter, in_place_of
 from .._models.linear import LinearModel, steps_of, write_coefficients
 from .._models.linear_predictor import LinearPredictor
 from .._numerics import dense
@@ -55,9 +56,12 @@ def fit_final(data: Dataset, subset: Subset, *, by_engine: bool) -> FittedModel:
     data, has_offset = data.complete_for(encoder), data.rows.offset is not None
     if data.takes_formula:
         fitted = EstimatorFitter(data.with_formula(subset), data.rows).fit(data.table)
-        fitted.set_params(method=estimator.method)
-        return FittedModel(encoder, fitted, fitted, has_offset, takes_table=True)
+        fitted.set_params(method=steps_of(estimator)[-1].method)
+        return FittedModel(encoder, in_place_of(estimator, fitted), fitted, has_offset, True)
     X, linear = encoder.for_estimator(data.table), data.model.solvable(data.rows)
+    if data.prepares_parameters:
+        fitted = fit_by_parameter(estimator, data.terms, subset, X, data.rows)
+        return FittedModel(encoder, fitted, fitted, has_offset)
     if linear is None or not by_engine or data.model.traits is not None:
         fitted = data.fitter().fit(X, encoder)
         return FittedModel(encoder, fitted, fitted, has_offset)

@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.subsets import Subset
 from .._data.table import Table
 from .._models.gamlss import GAMLSSRegressor
+from .._models.linear import steps_of
 from .._problem.dataset import Dataset
 from .._problem.request import StepwiseRequest
 from .._search.stepwise import StepwiseResult, read_strategies, stepwise_search
@@ -24,7 +25,7 @@ from .tol import space_with_tol
 
 
 def _is_gamlss(selector: "StepwiseGAICSelector") -> bool:
-    return isinstance(selector.estimator, GAMLSSRegressor)
+    return isinstance(steps_of(selector.estimator)[-1], GAMLSSRegressor)
 
 
 class StepwiseGAICSelector(SubsetSelector):
@@ -195,10 +196,14 @@ class StepwiseGAICSelector(SubsetSelector):
 
     @available_if(_is_gamlss)
     def predict_quantiles(
-        self, X: Table, quantiles: Any = (0.05, 0.5, 0.95), offset: ArrayLike | None = None
+        self,
+        X: Table,
+        quantiles: Any = (0.05, 0.5, 0.95),
+        offset: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
     ) -> np.ndarray:
         """Predict quantiles of y, as `GAMLSSRegressor.predict_quantiles` does."""
-        return self._call("predict_quantiles", X, offset, quantiles)
+        return self._call("predict_quantiles", X, offset, quantiles, trials=trials)
 
     @available_if(_is_gamlss)
     def log_likelihood(

@@ -24,7 +24,7 @@ def call_model(
     fitted: BaseEstimator, method: str, X: Table, *arguments: Any, **keywords: Any
 ) -> Any:
     """Call a method. Keywords pass pipelines and searches, with metadata routing on or off."""
-    if keywords and type(fitted) is Pipeline:
+    if type(fitted) is Pipeline and (keywords or not hasattr(Pipeline, method)):
         X = fitted[:-1].transform(X) if len(fitted) > 1 else X
         return call_model(fitted[-1], method, X, *arguments, **keywords)
     if keywords and isinstance(fitted, BaseSearchCV):

@@ -9,6 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from .._data.rows import Rows
 from .gamlss import GAMLSSRegressor
+from .gamlss.pipeline import gamlss_in
 from .likelihood_model import OtherLikelihood, Traits, can_repeat
 from .linear import (
     LinearModel,
@@ -37,7 +38,7 @@ class ModelSpec:
     refuses_weights: bool
     """Whether metadata routing keeps `sample_weight` from its fit."""
     gamlss: GAMLSSRegressor | None
-    """The estimator, if it is a bare GAMLSS, which can take a formula."""
+    """The GAMLSS whose every parameter can have terms: bare, or after steps that take numbers."""
     forest: RandomForestClassifier | ExtraTreesClassifier | None
     """The estimator, if it is one of the forests that can vote out of bag."""
     reads_table: bool
@@ -58,11 +59,16 @@ class ModelSpec:
             is_regressor(estimator),
             bool(getattr(last, "fit_intercept", True)),
             refuses_weights(last),
-            estimator if isinstance(estimator, GAMLSSRegressor) else None,
+            gamlss_in(estimator),
             estimator if is_forest else None,
             reads_table=reads_table(estimator),
             weight_key=weight_key(estimator),
         )
+
+    @property
+    def takes_formula(self) -> bool:
+        """Whether it is a GAMLSS that is bare, or after scalers, which do not change its fit."""
+        return self.gamlss is not None and self.traits is not None
 
     @property
     def is_linear(self) -> bool:

@@ -60,7 +60,12 @@ class Dataset:
     @property
     def takes_formula(self) -> bool:
         """Whether the estimator is given the table itself, with a formula for its terms."""
-        return self.model.gamlss is not None and isinstance(self.terms, Scope)
+        return self.model.takes_formula and isinstance(self.terms, Scope)
+
+    @property
+    def prepares_parameters(self) -> bool:
+        """Whether each parameter's columns pass through a pipeline's steps, on to a GAMLSS."""
+        return len(self.terms.parameters) > 1 and not self.takes_formula
 
     def with_formula(self, subset: Subset) -> BaseEstimator:
         """Where it `takes_formula`: the estimator that is a subset's model.
@@ -68,7 +73,7 @@ class Dataset:
         It has the engine's method, so that its fit is the one that was scored even with several
         optima.
         """
-        model = clone(self.model.estimator)
+        model = clone(self.model.gamlss)
         if self.terms.coding.schema.fills_gaps:
             model.set_params(missing="indicator")
         return model.set_params(formula=self.terms.formula(subset), method="cg")

@@ -166,10 +166,10 @@ class Request:
         named = dict(zip(scope.names, scope.terms, strict=True))
         if not named:
             raise ValueError(f"scope={self.scope!r} has no terms. Name some columns of X in it.")
-        if model.gamlss is None and len(smooths := np.compress(scope.is_smooth, scope.names)):
+        if not model.takes_formula and len(smooths := np.compress(scope.is_smooth, scope.names)):
             raise ValueError(
                 f"{type(model.estimator).__name__} cannot fit the smooth {listing(smooths)}. "
-                "Use GAMLSSRegressor, or a fixed basis such as poly(x, 3) or bs(x, df=5)."
+                "Use GAMLSSRegressor, bare or after scalers, or a fixed basis such as ns(x, df=5)."
             )
         if squares := [name for name, term in named.items() if len(set(term)) < len(term)]:
             raise ValueError(

@@ -14,6 +14,8 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from .._data.rows import check_frequency_weights
 from .._data.table import listing
 from .._models.families import GAUSSIAN
+from .._models.gamlss import GAMLSSRegressor
+from .._models.gamlss.scoring import mean_log_likelihood
 from .._models.linear import steps_of, unpenalised_logistic
 from .._models.routing import explicit_requests
 from .._models.scorers import ScoreRequest, own_score
@@ -179,7 +181,15 @@ class ScoringReader:
     def _folds(self) -> list[Fold]:
         return make_folds(self.cv, self.data)
 
+    @property
+    def _has_distribution(self) -> bool:
+        return isinstance(steps_of(self.data.model.estimator)[-1], GAMLSSRegressor)
+
     def _named_scorer(self, name: str) -> CrossValidation:
+        if name == "log_likelihood":
+            if not self._has_distribution:
+                raise self._unsuitable(name)
+            return self._held_out(name, scorer=mean_log_likelihood)
         is_widened = name in _WIDENED and len(self.data.classes) > 2
         metric = None if is_widened else METRICS.get(name)
         if metric is not None and self._can_measure(metric):
@@ -236,6 +246,8 @@ class ScoringReader:
 
     def _default_held_out(self) -> CrossValidation:
         """The first usual metric that is defined on enough of the folds, else the model's own."""
+        if self._has_distribution:
+            return self._named_scorer("log_likelihood")
         for name, metric in self._usual_metrics():
             if self._can_measure(metric):
                 folds, n_folds = self._defined_folds(name), len(self._folds)

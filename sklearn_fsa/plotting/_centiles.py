@@ -78,7 +78,7 @@ class CentilesDisplay(Display):
         needs = "a GAMLSSRegressor, or a StepwiseGAICSelector of one"
         predict = fitted_attribute(model, "predict_quantiles", cls, needs)
         table, schema = read_table(model, X, reset=False), model.term_set_.coding.schema
-        inputs = getattr(model, "estimator_", model).term_set_.inputs
+        inputs = (model.model_.predictor if hasattr(model, "model_") else model).term_set_.inputs
         numeric = [column for column in inputs if column not in schema.levels]
         chosen = numeric if feature is None else [find_column(feature, schema.names, "feature")]
         if len(chosen) != 1 or chosen[0] not in numeric:

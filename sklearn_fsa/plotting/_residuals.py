@@ -132,7 +132,10 @@ def _residuals(model: Any, table: Table, rows: Rows, random_state: Any) -> tuple
         is_used &= ~np.asarray(pd.isna(values)).any(axis=1)
     used = np.flatnonzero(is_used)
     X, y, offset = take_rows(table, used), rows[used].y, rows[used].offset
-    inner, kind = getattr(model, "estimator_", model), "quantile residual"
+    inner, kind = (
+        (model.model_.predictor if hasattr(model, "model_") else model),
+        "quantile residual",
+    )
     if hasattr(inner, "quantile_residuals"):
         given = X if inner is model else model.model_.columns(X)
         fitted = model.predict(X, offset)

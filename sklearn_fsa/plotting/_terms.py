@@ -61,7 +61,7 @@ class TermEffectsDisplay(Display):
         fitted_attribute(model, "n_features_in_", cls, "a GAMLSSRegressor, or a selector of one")
         table = read_table(model, X, reset=False)
         if hasattr(model, "results_") and hasattr(model, "estimator_"):
-            model, table = model.estimator_, model.model_.columns(table)
+            model, table = model.model_.predictor, model.model_.columns(table)
         terms = fitted_attribute(model, "term_df_", cls, "a GAMLSSRegressor, or a selector of one")
         if parameter not in (None, *terms):
             raise ValueError(f"parameter must be one of {listing(terms)}, not {parameter!r}.")

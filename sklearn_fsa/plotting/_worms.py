@@ -81,7 +81,10 @@ class WormDisplay(Display):
         check_scalar(n_panels, "n_panels", Integral, min_val=1, max_val=_MOST_LEVELS)
         needs = "a GAMLSSRegressor, or a selector of one"
         fitted_attribute(model, "n_features_in_", cls, needs)
-        table, inner = read_table(model, X, reset=False), getattr(model, "estimator_", model)
+        table, inner = (
+            read_table(model, X, reset=False),
+            (model.model_.predictor if hasattr(model, "model_") else model),
+        )
         columns = table if inner is model else model.model_.columns(table)
         residuals = pd.Series(
             fitted_attribute(inner, "quantile_residuals", cls, needs)(

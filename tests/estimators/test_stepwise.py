@@ -263,7 +263,7 @@ def log_likelihood(model, X, y):
     return model.log_likelihood(X, y)
 
 
-@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error", log_likelihood])
+@pytest.mark.parametrize("scoring", ["r2", "neg_mean_absolute_error", log_likelihood])
 def test_cross_validated_scores_are_those_of_refits(curved, scoring):
     selector = StepwiseGAICSelector(
         GAMLSSRegressor(), scope="b + c + s(a) | c", scoring=scoring, cv=KFold(3)

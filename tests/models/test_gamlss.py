@@ -243,7 +243,7 @@ def test_other_selectors_test_its_interactions_and_cross_validate_it(air):
     lower, full = (GAMLSSRegressor("GA", f"{a} {sign} {b}").fit(X, y) for sign in "+*")
     assert selector.best_score_ == pytest.approx(stats.chi2(1).sf(lower.deviance_ - full.deviance_))
     ours, plain = (
-        ExhaustiveSelector(model, n_features_to_select=2, cv=3).fit(X, y)
+        ExhaustiveSelector(model, n_features_to_select=2, scoring="r2", cv=3).fit(X, y)
         for model in (GAMLSSRegressor(), LinearRegression())
     )
     assert_allclose(ours.results_["score"], plain.results_["score"])

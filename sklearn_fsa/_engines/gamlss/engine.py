@@ -32,13 +32,16 @@ class GAMLSSEngine(Engine[Criterion]):
 
     @classmethod
     def supports(cls, problem: Problem[Criterion]) -> bool:
-        is_plain = type(problem.model.gamlss) is GAMLSSRegressor and not problem.rows.params
+        model = problem.model
+        is_plain = model.takes_formula and type(model.gamlss) is GAMLSSRegressor
+        is_plain &= not problem.rows.params
         return problem.takes_formula or (is_plain and isinstance(problem.design.matrix, np.ndarray))
 
     def __init__(self, problem: Problem[Criterion]) -> None:
         super().__init__(problem)
-        terms, rows = problem.terms, problem.rows
-        self._training = Training(problem.model.estimator, terms, problem.design.matrix, rows, "cg")
+        terms, rows, settings = problem.terms, problem.rows, problem.model.gamlss
+        assert settings is not None
+        self._training = Training(settings, terms, problem.design.matrix, rows, "cg")
         self._ranks = LinearRanks(terms, self._training.fitter.basis)
         self._sample = Sample(rows.total_weight, problem.design.n_units)
         cost = len(rows.y) * max(self._training.n_parameters, 2) ** 3

@@ -10,6 +10,7 @@ from ..._data.table import take_rows
 from ..._models.families import Response
 from ..._models.gamlss.basis import Basis
 from ..._models.gamlss.fitter import Fit
+from ..._models.gamlss.pipeline import in_place_of
 from ..._models.gamlss.scoring import mean_log_likelihood
 from ..._models.gamlss.training import Training, log_likelihood
 from ..._models.scorers import own_score
@@ -37,6 +38,8 @@ class GAMLSSFoldEngine(FoldEngine):
     def __init__(self, problem: Problem[CrossValidation]) -> None:
         super().__init__(problem)
         terms, table, rows = problem.terms, problem.table, problem.rows
+        assert problem.model.gamlss is not None
+        self._settings = problem.model.gamlss
         self._check_offset()
         self._ranks = LinearRanks(
             terms, Basis(problem.design.matrix, terms.penalties, rows.weights)
@@ -44,9 +47,7 @@ class GAMLSSFoldEngine(FoldEngine):
         self._trainings, self._tests = [], []
         for fold, (train, _) in enumerate(self.objective.folds):
             seen, (test, test_rows) = take_rows(table, train), self.objective.test_rows(fold, rows)
-            self._trainings.append(
-                Training.on(problem.model.estimator, terms, seen, rows[train], "cg")
-            )
+            self._trainings.append(Training.on(self._settings, terms, seen, rows[train], "cg"))
             self._tests.append((take_rows(table, test), test_rows))
 
     def _check_offset(self) -> None:
@@ -95,7 +96,8 @@ class GAMLSSFoldEngine(FoldEngine):
 
     def _score(self, fold: int, subset: Subset, fit: Fit) -> float:
         table, rows = self._tests[fold]
-        fitted = self.problem.model.estimator._carrying(self._trainings[fold], subset, fit, table)
+        fitted = self._settings._carrying(self._trainings[fold], subset, fit, table)
+        fitted = in_place_of(self.problem.model.estimator, fitted)
         return self.objective.call_scorer(fitted, table, rows)
 
 

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from ..._data.subsets import Members, Subset, unpack
 from ..._data.table import Table, take_rows
 from ..._models.families import Response
+from ..._models.gamlss.scoring import mean_log_likelihood
 from ..._models.scorers import own_score
 from ..._objectives.base import Note
 from ..._objectives.cross_validation import CrossValidation, FoldOutput
@@ -29,7 +30,9 @@ class RefitFoldEngine(Refitted, FoldEngine):
 
     def __init__(self, problem: Problem[CrossValidation]) -> None:
         super().__init__(problem)
-        self.check_offset(reaches_score=self.objective.scorer in (None, own_score))
+        self.check_offset(
+            reaches_score=self.objective.scorer in (None, own_score, mean_log_likelihood)
+        )
         folds, rows = self.objective.folds, problem.rows
         self._fitters = [problem.fitter(train, self._template()) for train, _ in folds]
         self._tests = [self.objective.test_rows(fold, rows) for fold in range(len(folds))]
