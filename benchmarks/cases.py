@@ -254,7 +254,7 @@ CASES = [
     Case(
         "phalanxes",
         lambda _: table("bn_train", "y"),
-        {"": (fsa.PhalanxEnsembleClassifier(random_state=0), 10)},
+        {"": (fsa.PhalanxEnsembleClassifier(random_state=0), 30)},
         in_r("EPX.forests"),
         sign=0,
     ),
