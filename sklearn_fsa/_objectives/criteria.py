@@ -126,6 +126,8 @@ class InformationCriterion(Criterion):
     ----------
     scale : float or None, default=None
         The dispersion, for a criterion of a quasi-likelihood. A likelihood needs none.
+    reason : str, default=""
+        Why it was chosen, for `summary()` to say.
     """
 
     misfit = Misfit.DEVIANCE

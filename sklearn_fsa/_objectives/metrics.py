@@ -52,7 +52,7 @@ def _by_deviance(
     weights: Weights,
 ) -> np.ndarray:
     null_error = _mean(family.unit_deviance(y, _mean(y, weights)), weights)
-    if family is not GAUSSIAN:  # Otherwise a negative mean would be rewarded where y is zero.
+    if family != GAUSSIAN:  # Otherwise a negative mean would be rewarded where y is zero.
         values = np.where(values > 0, values, np.nan)
     return score(_mean(family.unit_deviance(y, values), weights), null_error)
 

@@ -91,7 +91,9 @@ class Coding:
             found |= {} if isinstance(source, int) else self.coder(source).untrained(table)
         if found:
             listed = "; ".join(f"{listing(levels)} in {name!r}" for name, levels in found.items())
-            fate = "Each is coded as the mean training row, so a linear model gives the mean effect."
+            fate = (
+                "Each is coded as the mean training row, so a linear model gives the mean effect."
+            )
             if self.form is not Form.CODED:
                 fate = "The estimator gets a new level as a gap, unless the dtype declared it."
             warnings.warn(f"X has levels that no training row had: {listed}. {fate}", stacklevel=4)

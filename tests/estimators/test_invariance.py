@@ -1,5 +1,6 @@
 """What must not change a result."""
 
+import pickle
 from contextlib import nullcontext
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import sklearn_fsa as fsa
+from sklearn_fsa._objectives.metrics import METRICS
 
 from ..oracle import MODELS, simulate
 
@@ -51,6 +53,11 @@ def in_parallel(estimator, backend):
     if backend is None:
         return clone(estimator).set_params(n_jobs=2), nullcontext()
     return clone(estimator), parallel_config(backend, n_jobs=2)
+
+
+def test_a_metric_that_went_to_another_process_takes_negative_predictions():
+    y, metric = np.array([-1.0, 0.0, 2.0]), pickle.loads(pickle.dumps(METRICS["r2"]))
+    assert metric.function(y, y[None], None).tolist() == [1.0]
 
 
 def other_containers(X):

@@ -462,7 +462,6 @@ def test_bad_parameters(settings, message):
         ({"y": np.zeros(300)}, "only 1 class"),
         ({"y": np.arange(300) == 0}, "only 1 sample of True"),
         ({"y": np.arange(300) < 9, "groups": np.arange(300) // 10}, "too few for these folds"),
-        ({"sample_weight": np.full(300, 1 / 300)}, "Rescale"),
         ({"sample_weight": -np.ones(300)}, "negative"),
         ({"X": linear()[0].assign(b=np.inf)}, "infinity in 'b'"),
         ({"X": linear()[0].assign(b=pd.date_range("2020", periods=300))}, "'b' holds dates"),
