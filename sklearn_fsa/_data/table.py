@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -104,7 +105,12 @@ def column_names(table: Table) -> list[str]:
     """The table's column names, or x0, x1, ... if it has none."""
     if has_names(table):
         return table.columns.tolist()
-    return [f"x{column}" for column in range(table.shape[1])]
+    return list(_numbered_names(table.shape[1]))
+
+
+@lru_cache(maxsize=1)
+def _numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{column}" for column in range(count))
 
 
 def take_rows(table: Table, rows: np.ndarray) -> Table:

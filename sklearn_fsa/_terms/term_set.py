@@ -167,6 +167,9 @@ class TermSet:
     @cached_property
     def placement(self) -> Placement:
         """Where the terms' columns are. It takes no Python loop over a wide table's columns."""
+        if len(self.terms) == len(widths := self.coding.widths) and len(self.terms[-1]) == 1:
+            encoder = Encoder(self.coding, list(range(len(widths))), (), [], keeps_base=True)
+            return Placement(encoder, np.arange(widths.sum()), widths)  # A term for each column.
         encoder = Encoder.in_table_order(self.coding, self.terms)
         mains = list(chain.from_iterable(self.terms[: len(self.terms) - len(encoder.terms)]))
         inputs = np.fromiter(chain.from_iterable(mains), np.intp)
