@@ -17,15 +17,12 @@ ignores_lost_interrupts = pytest.mark.filterwarnings(
 def assert_ctrl_c_ends(estimator, X, y, after=0.3):
     """The fit raises, leaves the estimator unfitted, and every thread then leaves the package."""
     timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
-    # A run in the background of a shell inherits SIGINT as ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
             estimator.fit(X, y)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, handler)
     assert not hasattr(estimator, "support_")
     for _ in range(600):
         if not (frames := list(filter(_is_ours, sys._current_frames().values()))):

@@ -167,7 +167,7 @@ class TermSet:
     @cached_property
     def placement(self) -> Placement:
         """Where the terms' columns are. It takes no Python loop over a wide table's columns."""
-        if len(self.terms) == len(widths := self.coding.widths) and len(self.terms[-1]) == 1:
+        if 0 < len(self.terms) == len(widths := self.coding.widths) and len(self.terms[-1]) == 1:
             encoder = Encoder(self.coding, list(range(len(widths))), (), [], keeps_base=True)
             return Placement(encoder, np.arange(widths.sum()), widths)  # A term for each column.
         encoder = Encoder.in_table_order(self.coding, self.terms)
