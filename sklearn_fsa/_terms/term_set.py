@@ -167,7 +167,8 @@ class TermSet:
     @cached_property
     def placement(self) -> Placement:
         """Where the terms' columns are. It takes no Python loop over a wide table's columns."""
-        if 0 < len(self.terms) == len(widths := self.coding.widths) and len(self.terms[-1]) == 1:
+        widths = self.coding.widths
+        if 0 < len(widths) == len(self.variables.members) == len(self.terms):
             encoder = Encoder(self.coding, list(range(len(widths))), (), [], keeps_base=True)
             return Placement(encoder, np.arange(widths.sum()), widths)  # A term for each column.
         encoder = Encoder.in_table_order(self.coding, self.terms)

@@ -302,3 +302,16 @@ def test_a_planted_interaction_helps_the_next_step(kind, model):
     assert pipeline.score(*test) > without + 0.05
     pipeline[0].set_params(fixed_features=[3, 8])
     assert pipeline.fit(*train).score(*test) > clone(model).fit(*train).score(*test) + 0.05
+
+
+def test_a_fixed_column_that_comes_last_with_each_models_own_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(80, 3)), columns=list("abz"))
+    y = X["a"] + 3 * X["z"] + rng.normal(size=80)
+    selector = ExhaustiveSelector(
+        LinearRegression(), n_features_to_select=1, scoring="adj_r2", fixed_features=["z"]
+    )
+    expected = selector.fit(X, y).results_
+    pd.testing.assert_frame_equal(
+        selector.set_params(min_nonmissing=1).fit(X, y).results_, expected
+    )
