@@ -199,7 +199,7 @@ class ExtendedBIC(BIC):
         return 2 * (gammaln(n_units + 1) - gammaln(size + 1) - gammaln(n_units - size + 1))
 
     def max_coefficients(self, n: float, n_columns: int) -> float:
-        return n / (2 * np.log(max(n_columns, np.e)))
+        return n / (2 * max(np.log(max(n_columns, 1)), 1))
 
 
 @dataclass(frozen=True)
