@@ -10,6 +10,7 @@ from .._data.table import Table
 from .._objectives.base import Objective
 from .._objectives.cross_validation import CrossValidation
 from .._terms.design import Design
+from .._terms.scope import Scope
 from .dataset import Dataset
 from .held_out import recode_test_rows
 
@@ -53,7 +54,10 @@ class Problem(Dataset, Generic[ObjectiveT]):
 
     @property
     def _centres_products(self) -> bool:
-        is_seen = self.objective.reads_names or self.reads_coefficients or self.takes_formula
+        is_seen = self.objective.reads_names or self.reads_coefficients
+        if self.takes_formula and isinstance(self.terms, Scope):
+            # A GAMLSS's folds code their own rows, and its predictors share their columns.
+            is_seen |= isinstance(self.objective, CrossValidation) or not self.terms.has_lower_terms
         return self.model.ignores_shifts and not is_seen
 
     @cached_property

@@ -98,6 +98,11 @@ class Scope(TermSet):
     def requires(self) -> list[tuple[int, int]]:
         return self._pairs(lower_terms)
 
+    @property
+    def has_lower_terms(self) -> bool:
+        """Whether each predictor has all the lower terms of its products."""
+        return all(part.issuperset(lower_terms(t)) for part in map(set, self.parts) for t in part)
+
     @cached_property
     def covers(self) -> list[tuple[int, int]]:
         return self._pairs(self._linear_parts)
